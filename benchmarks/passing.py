@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, seconds
@@ -34,6 +36,8 @@ from evenhand.tabular.synthetic import make_loans
 from evenhand.tabular.workflow import Trainer
 
 RUNS = 100
+# A saving of a thousandth does not show in five splits.
+MORE_SEEDS = range(10)
 POPULATION = 400_000
 
 
@@ -77,18 +81,28 @@ def _tested(trainer: Trainer, proposal: Proposal) -> Audit:
     return run_audit(AuditRows(predictions), audit_settings(trainer.dataset, trainer.settings))
 
 
+def _unseen(trainer: Trainer, model: Any) -> tuple[pd.DataFrame, AuditSpec]:
+    """The rows that the model was not trained on, with its scores, and their audit."""
+    dataset = trainer.dataset
+    outcomes = {"y_true": trainer.rows.outcome, "y_score": positive_chance(model, trainer.rows.features)}
+    rows = dataset.features.join(dataset.sensitive).assign(**outcomes)[~dataset.mask("train")]
+    return rows, audit_settings(dataset, trainer.settings).changed(sensitive=list(dataset.sensitive))
+
+
+def _lost(report: Any) -> float:
+    before, after = (report["repair"]["effects"][when]["cost_weighted_accuracy"] for when in ("before", "after"))
+    return float(before - after)
+
+
 def _repair_rows(name: str) -> Iterator[list[Any]]:
     results: dict[str, list[Result]] = {"as is": [], "repair": [], "with the attribute": []}
     for seed in SEEDS:
         trainer = trainer_for(name, seed)
-        dataset, model = trainer.dataset, trainer.fit_baseline()
+        model = trainer.fit_baseline()
         results["as is"].append(
             _result(_tested(trainer, Proposal(model, trainer.objective.rule_for(model, trainer.train))))
         )
-        outcomes = {"y_true": trainer.rows.outcome, "y_score": positive_chance(model, trainer.rows.features)}
-        unseen = dataset.features.join(dataset.sensitive).assign(**outcomes)[~dataset.mask("train")]
-        audit = audit_settings(dataset, trainer.settings)
-        groups = audit.changed(sensitive=list(dataset.sensitive))
+        unseen, groups = _unseen(trainer, model)
         for method, use_attribute in (("repair", False), ("with the attribute", True)):
             with _quiet_folder() as folder:
                 report = _repaired(unseen, groups, folder, use_attribute=use_attribute, seed=seed)
@@ -105,6 +119,72 @@ def _rule_is_met(audit: Audit) -> bool:
 def repairs() -> None:
     rows = (row for name in TASKS for row in _repair_rows(name))
     print_table(["task", "model", "passes", "ratio", "accuracy", "obstacles"], rows)
+
+
+def _weakening_row(name: str) -> list[Any]:
+    found = []
+    for seed in MORE_SEEDS:
+        trainer = trainer_for(name, seed)
+        rows, spec = _unseen(trainer, trainer.fit_baseline())
+        for weaken in (False, True):
+            with _quiet_folder() as folder:
+                report = _repaired(rows, spec, folder, weaken=weaken, seed=seed)
+            found.append((weaken, report["verdict"] == "pass", _result(report).ratio, _lost(report)))
+    (_, whole), (_, weakened) = pd.DataFrame(found, columns=["weaken", "passes", "ratio", "lost"]).groupby("weaken")
+    cells = [f"{one.passes.sum()}, {one.ratio.mean():.2f}, {one.lost.mean():.4f}" for one in (whole, weakened)]
+    saved = whole.lost.to_numpy() - weakened.lost.to_numpy()
+    return [name, *cells, mean_and_error(saved, 4), f"{saved.mean() / whole.lost.mean():.0%}"]
+
+
+def weakening() -> None:
+    """Each cell has the passes, the ratio and the accuracy that is lost."""
+    rows = map(_weakening_row, ["Adult, sex", "bank, marital", "credit, sex × under 26"])
+    print_table(["task", "the whole correction", "weakened", "accuracy saved", "share of the loss"], rows)
+
+
+def _calibrated(is_member: np.ndarray, separation: float, rng: np.random.Generator) -> np.ndarray:
+    """Simulated: each row's chance of being a member, given a normal sign that is this much higher for members."""
+    sign = rng.normal(separation * is_member)
+    return special.expit(special.logit(is_member.mean()) + separation * sign - separation**2 / 2)
+
+
+def estimated_groups() -> None:
+    """Adult's sex is replaced by simulated probabilities. The true ratio is by the real sex, in all unseen rows."""
+    found = []
+    for seed in MORE_SEEDS:
+        trainer, rng = trainer_for("Adult, sex", seed), np.random.default_rng(seed)
+        rows, spec = _unseen(trainer, trainer.fit_baseline())
+        is_woman = (rows.sex == "Female").to_numpy()
+        tables = {"sex is known": (rows, spec, 1.0)}
+        for separation, known in ((2.5, 0.0), (1.5, 0.0), (2.5, 0.2)):
+            chance = _calibrated(is_woman, separation, rng)
+            table = rows.assign(women=chance, men=1 - chance, sex=rows.sex.where(rng.random(len(rows)) < known))
+            keys = {"estimated": {"sex": {"Female": ["women"], "Male": ["men"]}}, "trust_estimates": not known}
+            estimated = spec.changed(**keys, sensitive=["sex"] * bool(known))
+            name = f"signs {separation} apart, " + (f"{known:.0%} known" if known else "trusted")
+            tables[name] = table if known else table.drop(columns="sex"), estimated, roc_auc_score(is_woman, chance)
+        for name, (table, settings, auc) in tables.items():
+            with _quiet_folder() as folder, warnings.catch_warnings(action="ignore"):
+                passes = _repaired(table, settings, folder, seed=seed)["verdict"] == "pass"
+                decided = load_model(folder / "out").predict(rows)
+            rates = pd.Series(decided).groupby(is_woman).mean()
+            found.append((name, auc, passes, rates.min() / rates.max(), (decided == rows.y_true).mean()))
+    frame = pd.DataFrame(found, columns=["name", "auc", "passes", "ratio", "accuracy"])
+    known_sex = frame.accuracy[frame.name == "sex is known"].to_numpy()
+    print_table(
+        ["groups", "their AUC", "passes", "true ratio", "least", "least that passed", "accuracy", "less known sex's"],
+        (
+            [
+                name,
+                f"{one.auc.mean():.2f}",
+                one.passes.sum(),
+                *(f"{value:.3f}" for value in (one.ratio.mean(), one.ratio.min(), one.ratio[one.passes].min())),
+                f"{one.accuracy.mean():.4f}",
+                mean_and_error(one.accuracy.to_numpy() - known_sex, 4),
+            ]
+            for name, one in frame.groupby("name", sort=False)
+        ),
+    )
 
 
 def repair_time() -> None:
@@ -203,4 +283,14 @@ def truth() -> None:
 
 
 if __name__ == "__main__":
-    run({"repair": repairs, "repair-time": repair_time, "search": searches, "demo": demo, "truth": truth})
+    run(
+        {
+            "repair": repairs,
+            "weakening": weakening,
+            "estimated": estimated_groups,
+            "repair-time": repair_time,
+            "search": searches,
+            "demo": demo,
+            "truth": truth,
+        }
+    )

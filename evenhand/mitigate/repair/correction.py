@@ -145,8 +145,15 @@ def _best_fit(model: Any, inputs: np.ndarray, rows: Rows, fold: np.ndarray, seed
     first = _cross_fit(model, inputs, rows, rows.membership, fold, seed)
     if rows.is_hard:
         return first
-    sharp = _cross_fit(model, inputs, rows, _sharpened(rows.membership.toarray(), first.membership), fold, seed)
-    return max(first, sharp, key=lambda guessed: guessed.auc)
+    chances = rows.membership.toarray()
+    sharp = _cross_fit(model, inputs, rows, _sharpened(chances, first.membership), fold, seed)
+
+    def unexplained(guessed: Guessed) -> float:
+        """A correction is linear in the guesses, so they are judged by what a linear function of them leaves."""
+        fitted = guessed.membership @ np.linalg.lstsq(guessed.membership, chances, rcond=1e-8)[0]
+        return float(np.square(chances - fitted).sum())
+
+    return min(first, sharp, key=unexplained)
 
 
 def _sharpened(chances: np.ndarray, guesses: np.ndarray) -> sparse.csr_array:

@@ -258,6 +258,14 @@ def as_judged(predictions: Predictions, settings: AuditSpec) -> Predictions:
     return replace(predictions, label=None, correct=None, classes=classes, absent={})
 
 
+def without_idle_scores(predictions: Predictions, spec: AuditSpec) -> Predictions:
+    """Most of an audit's time goes on scores, which bear on a verdict only through a rule or a corrected estimate."""
+    asked = AskedMetrics(spec, predictions.task)
+    needs = {need for one in spec.require for need in asked.needs(parse_rule(one.rule), predictions)}
+    is_plain = predictions.task == "classification" and predictions.query is None and not predictions.estimated
+    return replace(predictions, score=None) if is_plain and needs <= {"label", "decision"} else predictions
+
+
 def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_rows: int) -> list[Compared]:
     """An audit judges every rule on the labelled rows, and then those that need no label on all `audit_rows` too."""
     predictions = as_judged(predictions, settings)

@@ -11,6 +11,7 @@ from evenhand.core.plugins import import_object
 from evenhand.data.arrays import table_of_arrays
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.table import Table, first_repeat
+from evenhand.fairness.inputs.repaired import as_repaired
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Report
@@ -20,6 +21,7 @@ from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DECISION_RULES, DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import always
 from evenhand.messages.doubts import no_success
+from evenhand.mitigate.repair.learning import without_idle_scores
 from evenhand.mitigate.results import RepairRecord
 from evenhand.mitigate.sequence import Walk, as_selected
 from evenhand.tabular.estimators import Groups
@@ -47,7 +49,7 @@ class FreshRows:
         self._is_blank = is_blank
 
     def passes(self, after: Predictions) -> bool:
-        return self._audit(after, None, None)["verdict"] == "pass"
+        return self._audit(without_idle_scores(after, self._spec), None, None)["verdict"] == "pass"
 
     def report(self, after: Predictions, record: RepairRecord, walk: Walk | None) -> Any:
         """The record's warning withholds any pass."""
@@ -58,7 +60,10 @@ class FreshRows:
         features = pd.DataFrame({"any": np.where(self._is_blank, np.nan, 0)})
         doubts = [without_features(replace(after, person=self.before.person), features, self._spec)]
         doubts += [always(no_success(warning))] if warning else []
-        report: Report = run(TableSource(self._table(after), against, Origin(doubts=doubts)), self._spec)
+        # A mark spares the search for these scores among earlier predictions. The record takes its place.
+        origin = Origin(doubts=doubts, repaired=as_repaired(False))
+        report: Report = run(TableSource(self._table(after), against, origin), self._spec)
+        report.pop("repaired", None)
         return report
 
     def _table(self, model: Predictions) -> Table:

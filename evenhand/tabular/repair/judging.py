@@ -19,10 +19,8 @@ from evenhand.data.splits import held_out_rows, split_by_date
 from evenhand.data.table import Table
 from evenhand.fairness.forecast import unforeseen
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
-from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import as_trained, read_trained, record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, min_size_among, without_features
@@ -32,6 +30,7 @@ from evenhand.fairness.verdict import always, withhold
 from evenhand.messages import features as said
 from evenhand.messages.audits import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
+from evenhand.mitigate.repair.learning import without_idle_scores
 from evenhand.mitigate.results import RepairRecord, RepairReport
 from evenhand.mitigate.sequence import Walk, as_selected
 from evenhand.mitigate.slices import finest_slices
@@ -109,7 +108,7 @@ class Judging:
 
     def passes(self, after: Predictions) -> bool:
         """For a step of the sequence."""
-        return self._audit(_without_idle_scores(after, self.spec), self.spec.changed(search=[]))["verdict"] == "pass"
+        return self._audit(without_idle_scores(after, self.spec), self.spec.changed(search=[]))["verdict"] == "pass"
 
     def report(
         self, before: Predictions, after: Predictions, record: RepairRecord, walk: Walk | None, selected: str | None
@@ -141,14 +140,6 @@ class Judging:
         rows = HeldOut(after, before, selected, doubts=doubts, population=population, is_held_out=self.is_held_out)
         audit: Audit = run(rows, spec)
         return audit
-
-
-def _without_idle_scores(predictions: Predictions, spec: AuditSpec) -> Predictions:
-    """Most of an audit's time goes on scores, which bear on a verdict only through a rule or a corrected estimate."""
-    asked = AskedMetrics(spec, predictions.task)
-    needs = {need for one in spec.require for need in asked.needs(parse_rule(one.rule), predictions)}
-    is_plain = predictions.task == "classification" and predictions.query is None and not predictions.estimated
-    return replace(predictions, score=None) if is_plain and needs <= {"label", "decision"} else predictions
 
 
 def _newest(table: Table, date: str, unit: np.ndarray | None, share: float) -> np.ndarray:
