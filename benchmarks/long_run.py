@@ -138,7 +138,7 @@ def plan_admission() -> None:
 def plan_general() -> None:
     """The plan for any environment: in the example, and in lending beside the plan that was made for it."""
     options = {"runs": PLANNED_RUNS, "metrics": ["mentoring.skill_gap"], "steps": 100}
-    lender = {"name": "ppo", "gap": "recall_gap", "max_gap": 0.05}
+    lender = {"name": "ppo", "gap": "recall_gap", "max_gap": 0.05, "runs": 64}
     scenarios = {
         "mentoring": Scenario(environment="mentoring.Mentoring", agent={"name": "ppo", "max_gap": 0.1}, **options),
         **{

@@ -102,7 +102,7 @@ class Limited(Agent):
 
     def price(self, environment: Environment, limit: Limit, seed: int) -> Price | None:
         """What the limit costs, where there is a rival without one."""
-        if not self._unlimited:
+        if not self._unlimited or plan_for(environment).is_tuned:
             return None
         players = (self.policy, partial(self._unlimited.policy, self._steps))
         return price_of(environment, self._learned.plan(environment), self._steps, limit, players, seed)

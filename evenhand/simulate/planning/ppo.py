@@ -70,7 +70,8 @@ def train(problem: PlanningProblem, found: Found, updates: int, runs: int, rng: 
 
     fixed = Chooser.always(fixed_choice, count_features(problem.plan, problem.environment.start(1, rng)))
     candidates = [fixed, *schedule.kept]
-    return candidates[problem.try_choosers(candidates, problem.affordable(2 * runs), rng).best_first()[0]]
+    last = replace(problem, is_last_choice=True)
+    return candidates[last.try_choosers(candidates, problem.affordable(2 * runs), rng).best_first()[0]]
 
 
 class Reviews(Environment):

@@ -24,7 +24,6 @@ def price_of(
     environment: Environment, plan: Plan, steps: int, limit: Limit, players: tuple[Player, Player], seed: int
 ) -> Price:
     """The `players` are the agent and its unlimited rival. They meet the same luck, which no other run has."""
-
     is_aimless = plan.aimless_action(1, np.random.default_rng(seed)) is not None
 
     def idle(environment: Environment, runs: int, rng: Rng) -> Any:
@@ -35,6 +34,8 @@ def price_of(
     reward, best, idle_reward = (float(one.totals["reward"].mean()) for one in (own, free, nothing))
     # An action of 0 that opens a gap is no abstention, but a choice among the groups.
     is_idle = np.isfinite(idle_reward) and (is_aimless or best <= 0 or not Moments.of(gaps[2]).mean > limit.max_gap)
+    # Nor is it one if it loses money where the best rule makes some.
+    is_idle &= not idle_reward < 0 < best
     floor = idle_reward if is_idle else 0.0
     price = Price(
         reward=reward,

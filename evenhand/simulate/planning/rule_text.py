@@ -30,7 +30,7 @@ class LinearRule(NamedTuple):
 def in_words(rule: LinearRule, seen: Features, actions: Actions, *, is_shared: bool) -> str:
     """It follows "Its rule is". With `is_shared`, every part of the action has the same weights on its own features."""
     names = indexed("action", actions.shape)
-    is_alike = is_shared and actions.parts > 1 and not (np.ptp(actions.low) or np.ptp(actions.high))
+    is_alike = is_shared and actions.parts > 1 and len({*actions.low}) == len({*actions.high}) == 1
     names = names[:1] if is_alike else names
     is_short = not rule.weights.any() and _likely_options(rule, actions) <= MOST_TERMS
     scores = len(names) * actions.options

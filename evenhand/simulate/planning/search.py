@@ -8,6 +8,7 @@ cross-entropy method does.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ PROMISING_EXCESS = 1.0
 
 DRAWS, ELITE, ADAPTATION = 96, 16, 0.5
 FEWEST_ROUNDS, MOST_ROUNDS = 12, 40
-# A simpler form of rule is preferred unless it earns less by this share of how far rewards range.
-SIMPLICITY, REPEATS = 0.005, 8
+# A simpler form of rule is preferred unless it earns less by this share of the reward, or of how far rewards range.
+SIMPLICITY, REPEATS = 0.002, 8
 
 
 class Found(NamedTuple):
@@ -80,16 +81,17 @@ def _search_linear_rules(problem: PlanningProblem, forms: list[Form], runs: int,
             # Weights that the things share are a good start for the rest, while a blind rule is often a trap.
             if len(winners) > 1 and _tried(problem, np.array(winners), runs, rng).best_first()[0] > 0:
                 start = best[0]
-    return _simplest_of_the_best(problem, np.array(winners), SIMPLICITY * width, runs, rng)
+    return _simplest_of_the_best(replace(problem, is_last_choice=True), np.array(winners), width, runs, rng)
 
 
 def _simplest_of_the_best(
-    problem: PlanningProblem, choices: np.ndarray, margin: float, runs: int, rng: Rng
+    problem: PlanningProblem, choices: np.ndarray, width: float, runs: int, rng: Rng
 ) -> np.ndarray:
-    """The first that is as near its limit as the best, and earns less by no more than the `margin` or than chance."""
+    """The first that is as near its limit as the best, and earns less by no more than a trifle or than chance."""
     trials = np.array([_tried(problem, choices, max(runs // REPEATS, 1), rng) for _ in range(REPEATS)])
     reward, excess = trials[:, 0].mean(axis=0), _tried(problem, choices, runs, rng).excess
     best = Outcomes(reward, excess).best_first()[0]
+    margin = SIMPLICITY * min(width, abs(reward[best]))
     with np.errstate(invalid="ignore"):
         chance = 2 * (trials[:, 0] - trials[:, 0, [best]]).std(axis=0, ddof=1) / np.sqrt(REPEATS)
         is_as_good = (excess <= excess[best]) & (reward[best] - reward <= np.maximum(margin, chance))

@@ -13,7 +13,8 @@ from evenhand.simulate.planning.plans import Chooser, Plan, steered
 # A mean gap must leave this much room, in standard deviations of one run's: two standard errors of 200 runs.
 ROOM = 0.14
 # Nearly four of them, where a search can come so close to the edge that half of its rules would be undecided.
-WIDE_ROOM = 0.25
+# The last choice asks for less, or a good rule at the edge would lose by chance to a far worse one.
+WIDE_ROOM, LAST_ROOM = 0.25, 0.18
 # In scores: how far above a floor to aim, and the shortfall that costs as much as twice the limit on the gap.
 FLOOR_MARGIN, FLOOR_UNIT = 0.05, 0.25
 # Runs of fewer steps are cheap, so trials take more of them.
@@ -57,6 +58,7 @@ class PlanningProblem:
     steps: int
     gap: str | None
     costs: list[Metric]
+    is_last_choice: bool = False
 
     @classmethod
     def of(cls, environment: Environment, plan: Plan, steps: int, limit: Limit | None, rng: Rng) -> Self:
@@ -75,7 +77,9 @@ class PlanningProblem:
 
     @property
     def room(self) -> float:
-        return ROOM if self.plan.is_tuned else WIDE_ROOM
+        if self.plan.is_tuned:
+            return ROOM
+        return LAST_ROOM if self.is_last_choice else WIDE_ROOM
 
     def common_numbers(self, seed: int, distinct: int, copies: int) -> Rng:
         return (CommonRandomNumbers if self.plan.is_tuned else MoreCommonRandomNumbers)(seed, distinct, copies)

@@ -152,6 +152,23 @@ class Applicants(Environment):
         return {"reward": reward}
 
 
+class Following(Environment):
+    """The best action is the number that is seen, which is small beside the action's bounds."""
+
+    default_steps: ClassVar[int] = 2
+
+    def spaces(self):
+        return spaces.Dict({"x": spaces.Box(-np.inf, np.inf, ())}), spaces.Box(-100, 100, ())
+
+    def start(self, runs, rng):
+        return {"x": rng.normal(size=runs)}
+
+    def step(self, state, action, rng):
+        reward = -((action - state["x"]) ** 2)
+        state.update(self.start(len(action), rng))
+        return {"reward": reward}
+
+
 class Referring(Lending):
     """A third action refers the applicant elsewhere, which is a rejection here."""
 

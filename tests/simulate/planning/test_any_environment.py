@@ -51,6 +51,10 @@ def test_reacting_to_the_observation_beats_every_constant_action(shown, pay):
     assert ("can't read view.in.1" in found["rule"]) == (shown == "nested")
 
 
+def test_a_gain_that_is_small_beside_the_worst_rules_is_not_given_up_for_a_simpler_rule():
+    assert mean(simulated(named("Following"), FIXED)["best_fixed"]) > -0.01
+
+
 def test_the_hidden_state_is_not_used():
     results = simulated(named("Guess", shown="hidden"), PLANNER | {"updates": 5}, runs=2_000)
     assert [mean(one) for one in results.values()] == pytest.approx([5, 5], abs=0.2)
