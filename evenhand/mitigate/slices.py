@@ -24,8 +24,10 @@ def finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
     strata = [] if people.stratum is None else [people.stratum]
     codes = [*(values.codes for values in (*people.attributes.values(), *strata)), *people.named.values()]
     codes += people.absent.values()
-    distinct, slices = np.unique(np.column_stack(codes or [np.zeros(len(people))]), axis=0, return_inverse=True)
-    return slices.ravel(), len(distinct)
+    slices = np.zeros(len(people), dtype=np.int64)
+    for own in codes:
+        slices = pd.factorize(slices * (int(own.max(initial=0)) + 1) + own, sort=True)[0]
+    return slices, int(slices.max(initial=-1)) + 1
 
 
 def with_estimated_groups(

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
-from evenhand.core import config
-from evenhand.core.errors import InputError
+from evenhand.core import config, storage
+from evenhand.core.errors import InputError, listing
 from evenhand.data.arrays import NamedArrays, attribute_columns, find_index_mismatch, table_of_arrays
 from evenhand.data.columns.attributes import Regrouping, read_attributes
 from evenhand.data.frames import to_pandas
@@ -92,6 +92,27 @@ def refuse_regressor(estimator: Any, wrapper: Any) -> None:
         raise InputError(f"{type(wrapper).__name__} takes a classifier. For a regressor, use evenhand.FairRegressor.")
 
 
+def told_attributes(X: Any, sensitive_features: Any, names: list[str]) -> pd.DataFrame:
+    """Those that a correction decides by, under the `names` that they had in `fit`."""
+    if sensitive_features is None:
+        raise InputError(
+            "with use_attribute=True, give sensitive_features to decide. In a search, `fairness_scorer` passes "
+            "them on, and so does the default score once metadata routing is enabled."
+        )
+    warn_of_disorder({"X": X}, sensitive_features)
+    sensitive = read_sensitive(sensitive_features)
+    if set(sensitive) >= set(names):
+        return sensitive[names]
+    if sensitive.shape[1] != len(names):
+        raise InputError(f"sensitive_features needs the attributes that `fit` had: {listing(names)}.")
+    return sensitive.set_axis(names, axis=1)
+
+
+def digest_of(scores: np.ndarray) -> str:
+    """The same for the same rows in any order."""
+    return storage.sha256(np.sort(scores, axis=None).astype("<f4").tobytes())
+
+
 def positive_class(classes: np.ndarray, pos_label: Any) -> Any:
     positive = classes[1] if pos_label is None else pos_label
     if positive not in classes.tolist():
@@ -106,7 +127,7 @@ def favoured_sentence(classes: np.ndarray, positive: Any, audit: AuditSpec) -> s
 
 
 def decision_of(estimator: Any) -> CostedDecision:
-    given = {name: getattr(estimator, name) for name in ("favourable", "threshold", "approval_rate", "costs")}
+    given = {name: getattr(estimator, name, None) for name in ("favourable", "threshold", "approval_rate", "costs")}
     return config.parse(CostedDecision, given, type(estimator).__name__)
 
 

@@ -1,6 +1,6 @@
 """The correction as one of the search's mitigators, on top of the baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from evenhand.core.console import show_notes
@@ -25,13 +25,18 @@ def propose(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
     if reason := repairs.learner.why_too_large:
         show_notes([notices.no_repair_tried(reason)])
         return
+    yield from ladder(problem, repairs.learn)
+
+
+def ladder(problem: Problem, learn: Callable[[float, float | None], Proposal]) -> Iterator[Proposal]:
+    """Ever more cautious repairs. `learn` takes a margin, and any most that may be lost."""
     for step in LADDER:
         margin = problem.settings.margin + step
-        proposal = repairs.learn(margin, None)
+        proposal = learn(margin, None)
         yield proposal
         assert proposal.aimed is not None
         if proposal.aimed.is_too_costly:
-            yield repairs.learn(margin, problem.settings.max_loss)
+            yield learn(margin, problem.settings.max_loss)
         if proposal.aimed.is_too_costly or not proposal.aimed.is_reached:
             return
 

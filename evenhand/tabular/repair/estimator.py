@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
 
-from evenhand.core import config, storage
+from evenhand.core import config
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.arrays import find_index_mismatch
 from evenhand.data.features.new_rows import blanked
@@ -63,10 +63,6 @@ class _Learned:
     objective: ClassifierObjective
     record: RepairRecord
     rows: str
-
-
-def _digest(scores: np.ndarray) -> str:
-    return storage.sha256(np.sort(scores, axis=None).astype("<f4").tobytes())
 
 
 class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -207,7 +203,9 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._slices = known_slices(learned_from, fitted.slices) if self.use_attribute else []
         self._typical = typical_of(X)
         record = as_foreseen(fitted, settings, list(map(str, [] if self._columns is None else self._columns)))
-        self._learned: _Learned | None = _Learned(fitted.path, fitted.own, fitted.objective, record, _digest(scores))
+        self._learned: _Learned | None = _Learned(
+            fitted.path, fitted.own, fitted.objective, record, estimators.digest_of(scores)
+        )
         self.strength_, self.guessing_auc_ = 1.0, fitted.guessing_auc
         self.alternatives_ = pd.DataFrame(fitted.alternatives)
         after = self._take_up(fitted.repair, cases, self._inputs(X, sensitive))
@@ -253,7 +251,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if disorder := find_index_mismatch(groups.inputs.arrays | given):
             raise InputError(f"a verdict needs rows that surely belong together. {disorder.warning}")
         cases = self._cases(X, y, groups, sample_weight, audit)
-        if _digest(cases.chances) == learned.rows:
+        if estimators.digest_of(cases.chances) == learned.rows:
             raise InputError("these are the rows that `fit` learned from. `judge` needs others.")
         before = cases.decided(cases.chances, learned.own)
         rows = FreshRows(before, groups, audit, person, self._undecidable(X))
@@ -454,18 +452,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "outcome_")
         if not self._repair.uses_attribute:
             return pd.DataFrame()
-        if sensitive_features is None:
-            raise InputError(
-                "with use_attribute=True, give sensitive_features to decide. In a search, `fairness_scorer` passes "
-                "them on, and so does the default score once metadata routing is enabled."
-            )
-        estimators.warn_of_disorder({"X": X}, sensitive_features)
-        sensitive = estimators.read_sensitive(sensitive_features)
-        if set(sensitive) >= set(self._attributes):
-            return sensitive[self._attributes]
-        if sensitive.shape[1] != len(self._attributes):
-            raise InputError(f"sensitive_features needs the attributes that `fit` had: {listing(self._attributes)}.")
-        return sensitive.set_axis(self._attributes, axis=1)
+        return estimators.told_attributes(X, sensitive_features, self._attributes)
 
     def _inputs(self, X: Any, sensitive: pd.DataFrame) -> np.ndarray:
         if self._numbers is not None:
