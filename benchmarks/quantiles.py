@@ -14,6 +14,7 @@ from scipy import special
 
 from benchmarks.common import print_table, run
 from evenhand import audit
+from evenhand.fairness.analyses.periods.alarm import Book, Bound, grant
 from evenhand.fairness.metrics.quantiles import Quantiles
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure
@@ -105,6 +106,7 @@ SETTINGS = {
     "five grades, 25 each": Setting((25, 25), (-0.2, 0.3), pay=graded),
     "five grades, both medians on the edge of one": Setting((2000, 2000), (-0.001, 1.001), pay=graded),
     "five grades, medians at both edges of the same": Setting((2000, 2000), (0.001, 0.999), pay=graded),
+    "two amounts, 400 each": Setting((400, 400), pay=lambda latent: skewed(1.0 * (latent > 0.2))),
     "nine in ten get 0": Setting((500, 500), pay=mostly_nothing),
     "random weights, 300 each": Setting((300, 300), noise=1.0),
     "weights that rise with pay, 300 each": Setting((300, 300), tilt=0.7),
@@ -195,6 +197,32 @@ def changes() -> None:
     print_table(["setting", "correlation", "coverage of a median's change", "of the distribution gap's"], rows)
 
 
+def rings(setting: Setting, allowed: float, trials: int, months: int = 36) -> list[float]:
+    """How often the alarm ever rings, on the median and on the distribution gap, if this share of each is `allowed`."""
+    rng, names = np.random.default_rng(SEED), [(str(one),) for one in range(len(setting.sizes))]
+    bounds = {MEDIAN: Bound(1.0, allowed * np.ptp(setting.medians)), DISTANCE: Bound(1.0, allowed * setting.distance)}
+    is_pair, rang = ~np.eye(len(names), dtype=bool), np.zeros((trials, len(bounds)), dtype=bool)
+    for trial in range(trials):
+        books = {metric: Book() for metric in bounds}
+        for month in range(months):
+            people, slices, _latent = setting.draw(rng)
+            found = Quantiles(people).measure(slices, ALPHA).metrics
+            for metric, book in books.items():
+                book.bet(names, found[metric].estimates, is_pair, bounds[metric], grant(month, 12) / is_pair.sum())
+            rang[trial] |= [book.capital.sum() * ALPHA >= 1 for book in books.values()]
+    return list(rang.mean(axis=0))
+
+
+def alarm() -> None:
+    names = ["skewed, 1,000 each", "skewed, 50 each", "five grades, medians at both edges of the same"]
+    rows = (
+        [name, truth, *(f"{one:.3f}" for one in rings(SETTINGS[name], allowed, trials))]
+        for name in names
+        for truth, allowed, trials in (("on the bound", 1.0, 300), ("twice the bound", 0.5, 50))
+    )
+    print_table(["setting, each month", "true gap", "rings in 3 years: median", "distribution gap"], rows)
+
+
 def _named(groups: int, rows: int, rng: np.random.Generator) -> pd.DataFrame:
     """Two attributes, which make so many groups together."""
     second = min(groups // 2, 40)
@@ -221,4 +249,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run({"coverage": coverage, "changes": changes, "speed": speed})
+    run({"coverage": coverage, "changes": changes, "alarm": alarm, "speed": speed})

@@ -48,7 +48,8 @@ def _dominated(audit: Audit) -> Iterator[list[str | None]]:
 
 def _redacted(audit: A, small: SmallSlices, metrics: list[str]) -> A:
     shown = _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit))
-    return cast(A, shown | {"withheld": list(dict.fromkeys([*audit.get("withheld", []), *metrics]))})
+    earlier = cast(Node, audit).get("withheld", [])
+    return cast(A, shown | {"withheld": list(dict.fromkeys([*earlier, *metrics]))})
 
 
 def without_identifiers(spec: AuditSpec, table: Table) -> AuditSpec:

@@ -73,11 +73,14 @@ def compare(
             was, now = (benefit * model.found[name].estimates.value[counted] for model in (old, new))
             if _levels_down(was, now) and any(loss["sure"] for loss in losses):
                 result["levelling_down"].append(GapName(by=new.by, metric=name))
-        for name in (name for name in shared if name not in metrics):
-            counted = np.intersect1d(old.counted(name), new.counted(name))
-            change = change_in_distance(*(model.found[name].estimates[counted] for model in (old, new)), spec.alpha)
-            result["gaps"].append(GapChange(by=new.by, metric=name, range=change))
+        result["gaps"] += [_of_distance(name, old, new, spec.alpha) for name in shared if name not in metrics]
     return result
+
+
+def _of_distance(metric: str, old: Measured, new: Measured, alpha: float) -> GapChange:
+    counted = np.intersect1d(old.counted(metric), new.counted(metric))
+    before, after = (model.found[metric].estimates[counted] for model in (old, new))
+    return GapChange(by=new.by, metric=metric, range=change_in_distance(before, after, alpha))
 
 
 class _MatchedChanges:

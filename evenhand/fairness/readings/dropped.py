@@ -73,7 +73,7 @@ def at_their_worst(case: Case) -> Iterator[Notice]:
 def _with_unknown_shares(case: Case) -> Compared:
     """What goes by order alone has a true worst case: the missing rows lie below all others, or above."""
     (metric,), filled = case.rule.metrics, next(filled_alike(case))
-    weights = {}
+    weights: dict[Hashable, float] = {}
     for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.spec)):
         if isinstance(estimates := measured.found[metric].estimates, OfDistributions):
             keys = (_key(scope, measured, metric, values) for values in measured.slices)

@@ -11,6 +11,7 @@ from scipy import special
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.attributes import crossed
+from evenhand.fairness.analyses.ranked_lists import are_item_categories
 from evenhand.fairness.contrasts.judged import contrasted, rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED, Contrasts
@@ -35,7 +36,7 @@ from evenhand.fairness.readings.rejudging import (
 )
 from evenhand.fairness.results import RequirementResult, Slice
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.slicing import NAMED, slice_name
+from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged, slice_terms
 from evenhand.fairness.stats.deciding import deciding_interval
@@ -279,7 +280,7 @@ def averaged_away(case: Case) -> Iterator[Notice]:
 def across_lists(case: Case) -> Iterator[Notice]:
     for scope, comparisons in case.compared if case.people.query is not None else ():
         # An item's category is owed its exposure over all lists, each of which may follow one person's taste.
-        if case.spec.categories_in and comparisons.measured.by == [NAMED]:
+        if are_item_categories(comparisons.measured.by, case.spec):
             continue
         if notice := varying(case, scope, comparisons, [("list", crossed(scope.people.query).codes)]):
             yield notice

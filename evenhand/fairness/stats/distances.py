@@ -119,7 +119,7 @@ class Distances(OfDistributions):
     def _deviation(self, z: float) -> np.ndarray:
         """The largest standard error that any of a slice's shares may have."""
         answers = self.answers
-        edge = Proportions(self.edge, answers).tail_limits(z)[1].clip(max=0.5)
+        edge = Proportions(self.edge, answers).tail_limits(max(z, 1.0))[1].clip(max=0.5)
         return np.asarray(np.sqrt(edge * (1 - edge) / answers))
 
 

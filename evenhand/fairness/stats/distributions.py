@@ -114,7 +114,7 @@ def _of_people(values: np.ndarray, weight: np.ndarray, numbers: np.ndarray) -> t
     squares, products = (np.cumsum(part * one)[last] for one in (2 * so_far - part, whole[person]))
     variance = (squares - 2 * shares * products + shares**2 * (whole @ whole)).max()
 
-    edge, cases, middle = _edge(shares), 1 / (whole @ whole), abs(shares - 0.5).argmin()
+    edge, cases, middle = _edge(shares), float(1 / (whole @ whole)), abs(shares - 0.5).argmin()
     pulls = np.bincount(person[: last[middle] + 1], part[: last[middle] + 1], len(whole)) - shares[middle] * whole
     which = np.repeat(np.arange(len(last)), np.diff(last, prepend=-1))
     holders = np.bincount(pd.unique(which * len(whole) + person) // len(whole))
@@ -157,5 +157,5 @@ class OfDistributions(Estimates):
     def critical(self, z: np.ndarray | float) -> np.ndarray:
         """For each slice, in the last axis: `z`, or Student's t where its variance was measured."""
         if self.is_counted.all():
-            return np.asarray(z + np.zeros(len(self)))
+            return np.asarray(z + np.zeros_like(self.size))
         return np.asarray(-special.stdtrit(np.maximum(self.size - 1, LEAST_FREEDOM), special.ndtr(-z)))

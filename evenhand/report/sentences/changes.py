@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import is_felt
+from evenhand.fairness.metrics.quantiles import MEDIANS
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
 from evenhand.messages.numbers import number
 from evenhand.report.parts import Placed, finest_grouping, key_metrics, parts, pooled_parts
@@ -116,8 +117,12 @@ def wider_gaps(audit: Audit) -> Iterator[str]:
 def _losers(places: list[Placed], terms: Terms, *, has_strata: bool) -> Iterator[str]:
     losses: dict[str, list[str]] = {}
     for place, part in places:
-        for loss in part["changes"]["worse"]:
-            if loss["sure"]:
+        sure = [loss for loss in part["changes"]["worse"] if loss["sure"]]
+        told = {(loss["metric"], group(loss["slice"])) for loss in sure}
+        for loss in sure:
+            # A median is worth a mention where the mean does not say as much.
+            as_mean = loss["metric"].replace("median_", "mean_"), group(loss["slice"])
+            if loss["metric"] not in MEDIANS or as_mean not in told:
                 losses.setdefault(terms.title(loss["metric"], place), []).append(group(loss["slice"]))
     clauses = [f"in {metric}, {series(names)}" for metric, names in losses.items()]
     if has_strata and len(clauses) > MOST_LOSSES:

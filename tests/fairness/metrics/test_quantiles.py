@@ -1,6 +1,7 @@
 """Medians and the distribution gap."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -83,6 +84,15 @@ def test_a_medians_limits_are_those_of_the_exact_sign_test():
     outside = int(stats.binom.ppf(0.025, 501, 0.5))
     low, high = measured([values, values])[0].limits(0.05)
     assert (low[0], high[0]) == (values[outside - 1], values[-outside])
+
+
+@pytest.mark.parametrize("design", [{}, {"weight": np.linspace(1, 2, 600)}])
+def test_a_medians_limits_move_with_the_values_of_several_models(design):
+    medians, _ = measured(np.random.default_rng(0).normal(50, 5, (2, 300)), **design)
+    moves = np.array([[0.0, 0.0], [1.0, -2.0], [3.0, 4.0]])
+    moved = replace(medians, value=medians.value + moves).tail_limits(2.0)
+    for ends, own in zip(moved, medians.tail_limits(2.0), strict=True):
+        assert ends == pytest.approx(own + moves)
 
 
 def test_the_gap_is_the_worst_pair_of_the_predictions_or_else_of_the_outcome():
