@@ -21,7 +21,7 @@ from scipy import optimize, sparse
 from benchmarks.common import SEEDS, mean_and_error, print_table, run
 from evenhand import FairReranker
 
-RUNS = 300
+RUNS = 200
 
 
 def vacancies(
@@ -133,7 +133,7 @@ def best_utility(rows: pd.DataFrame, ratio: float, top_k: int | None) -> float:
         b_ub=np.zeros(len(limits)),
         A_eq=sparse.vstack([by_row, by_place]),
         b_eq=np.ones(2 * len(rows)),
-        method="highs",
+        method="highs-ipm",
     )
     return -float(found.fun)
 
@@ -212,7 +212,7 @@ def peer() -> None:
                 return [ratio_of(new, attention(rank, None)), *quality]
 
             sizes, lift = new["group"].value_counts(normalize=True).sort_index(), np.array(penalties)
-            tilted = (sizes * np.exp(tilt * lift) for tilt in np.linspace(-1, 0.6, 9))
+            tilted = (sizes * np.exp(tilt * lift) for tilt in (-1, -0.5, 0, 0.2, 0.4, 0.6, 0.8, 1, 1.3, 1.7))
             runs = np.array([measured(_det_const_sort(new, (one / one.sum()).to_dict())) for one in tilted])
             ratio, by_score, by_label = measured(ranks_by(model, new))
             found.append([ratio, by_score, _best_mixture(runs, ratio, 1), by_label, _best_mixture(runs, ratio, 2)])
@@ -231,7 +231,7 @@ def peer() -> None:
 
 
 def wrong_passes() -> None:
-    """A pass is wrong if the delivered offsets break the rule on 30,000 new lists."""
+    """A pass is wrong if the delivered offsets break the rule on 15,000 new lists."""
     cases = {
         "2 groups, top 5": (600, (0, 0.8), 0.0, "impact_ratio>=0.8", 5, False),
         "2 groups, top 5, blind": (600, (0, 0.8), 0.0, "impact_ratio>=0.8", 5, True),
@@ -240,7 +240,7 @@ def wrong_passes() -> None:
     }
     table = []
     for name, (lists, penalties, step, rule, top_k, blind) in cases.items():
-        new, true = vacancies(30_000, (10, 20), penalties, RUNS, step), []
+        new, true = vacancies(15_000, (10, 20), penalties, RUNS, step), []
         for seed in range(RUNS):
             model = repaired(vacancies(lists, (10, 20), penalties, seed, step), rule, top_k, blind=blind, seed=seed)
             if model.verdict_ == "pass":

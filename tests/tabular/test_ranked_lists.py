@@ -45,6 +45,12 @@ def in_groups(rows):
     return rows.assign(age=rng.integers(20, 60, len(rows)), town=rng.choice(["York", "Köln", "Pisa"], len(rows)))
 
 
+def in_two_offices():
+    """Each favours another group."""
+    north, south = applicants(), applicants(penalties=(0.8, 0), seed=1)
+    return pd.concat([north.assign(office="N"), south.assign(office="S", list="s" + south.list)], ignore_index=True)
+
+
 def repair(rows, *options, status=0):
     rows.to_csv("rows.csv", index=False)
     assert evenhand("repair", "--pred", "rows.csv", "--query", "list", "--out", "fixed", *options) == status
@@ -79,6 +85,7 @@ CASES = {
     "a share": (applicants, (*TOLD[:2], "--approval-rate", 0.3, *TOLD[4:])),
     "ranks": (lambda: with_ranks(applicants()), ("--rank", "place", "--sensitive", "sex", *EXPOSURE)),
     "categories": (lambda: catalogue(900, 15).round(1), ("--categories-in", "genres", *EXPOSURE)),
+    "strata": (in_two_offices, (*TOLD, "--within", "office")),
     "named groups": (lambda: in_groups(applicants()), ("--groups", "groups.json", "--use-attribute", *EXPOSURE)),
 }
 
@@ -122,6 +129,12 @@ def test_ties_fall_by_name_whatever_the_order_of_the_rows_or_the_other_lists():
     some = rows[rows.list.str.endswith("7")].sample(frac=1, random_state=0)
     assert predicted(some).y_rank.sort_index().tolist() == out.y_rank[some.index].sort_index().tolist()
     assert (out.groupby("list").y_pred.sum() == 4).all()
+
+
+def test_the_order_of_the_file_changes_no_offset():
+    rows = applicants()
+    first, second = (repair(one, *TOLD, "--force") for one in (rows, rows.sample(frac=1, random_state=0)))
+    assert first["repair"]["lists"]["offsets"] == pytest.approx(second["repair"]["lists"]["offsets"])
 
 
 def test_a_list_may_lie_in_several_partitions():
@@ -186,9 +199,9 @@ def test_items_need_no_label_no_features_and_no_lawyer(capsys):
 
 @pytest.mark.parametrize("length", [6, 99])
 def test_a_small_catalogue_and_personal_tastes_stand_in_no_ones_way(length, capsys):
-    rows = catalogue(800, 20, items=150).drop(columns="age").rename(columns={"item": "item_id"})
+    rows = catalogue(2400, 20, items=150).drop(columns="age").rename(columns={"item": "item_id"})
     rows["genres"] = rows.genres.str[:length]
-    taste = np.random.default_rng(1).normal(size=(800, 6))[rows.list] * rows.genres.str.get_dummies("|")
+    taste = np.random.default_rng(1).normal(size=(2400, 6))[rows.list] * rows.genres.str.get_dummies("|")
     report = repair(rows.assign(y_score=rows.y_score + taste.sum(axis=1)), "--sensitive", "genres", *EXPOSURE)
     assert report["requirements"][0]["checks"][0]["value"] < 0.96
     assert "unlawful" not in printed(capsys)
@@ -246,13 +259,13 @@ def test_a_fix_that_loses_half_the_skill_earns_no_pass_here_or_later(capsys):
 def test_taking_from_the_group_that_gets_least_earns_no_pass():
     """Group B has less exposure, but more of it for its relevance."""
     options = ("--sensitive", "sex", "--use-attribute", "--require", "exposure_per_relevance_ratio>=0.9")
-    assert "sex B, who already fared worst" in repair(applicants(), *options, status=3)["repair"]["harm"]
-    repair(applicants(), *options, "--allow-harm", "--force")
+    assert "sex B, who already fared worst" in repair(applicants(2000), *options, status=3)["repair"]["harm"]
+    repair(applicants(2000), *options, "--allow-harm", "--force")
 
 
 def test_a_margin_is_kept_on_request():
     rows = applicants(4000)
-    weakened, kept = (repair(rows, *TOLD, "--force", *more) for more in ((), ("--no-weaken", "--margin", 2)))
+    weakened, kept = (repair(rows, *TOLD, "--force", *more) for more in ((), ("--no-weaken", "--margin", 4)))
     first, second = (one["requirements"][0]["checks"][0] for one in (weakened, kept))
     assert "path" not in kept["repair"]
     assert (first["low"], second["low"] > 0.8, second["value"] > first["value"]) == (0.8, True, True)
@@ -299,7 +312,7 @@ def test_where_a_high_place_is_a_harm():
         (lambda rows: rows.assign(y_score=-rows.y_score), TOP, "no better than chance"),
         (lambda rows: rows.assign(y_score=1), TOP, "no order to keep"),
         (lambda rows: rows.assign(y_score=rows.y_score.mask(rows.index == 3)), TOP, "needs every row's score"),
-        (lambda rows: rows.assign(list="one"), TOP, "has one list"),
+        (lambda rows: rows.assign(list="one"), TOP, "too few lists"),
         (lambda rows: with_ranks(rows).query("place != 2"), (*TOP, "--rank", "place"), "skips a place"),
     ],
 )

@@ -21,7 +21,6 @@ from evenhand.data.io.export import write_csv
 from evenhand.fairness.results import Summary
 from evenhand.fairness.rules import rule_figures, rule_keys
 from evenhand.fairness.sources.files import record_divisions
-from evenhand.fairness.sources.held_out import min_size_among
 from evenhand.fairness.verdict import withhold
 from evenhand.messages import lists as said
 from evenhand.messages.doubts import may_be_memorised
@@ -35,12 +34,11 @@ from evenhand.tabular.outputs import read_scores
 from evenhand.tabular.ranking.command import held_out_lists
 from evenhand.tabular.ranking.dataset import SCORE_COLUMN, ListsData, is_scored_elsewhere, request_of, spec_of
 from evenhand.tabular.ranking.reading import read_lists
-from evenhand.tabular.ranking.repairing import Learned, Repaired, repair_lists
+from evenhand.tabular.ranking.repairing import Learned, Repaired, judged_on, repair_lists
 from evenhand.tabular.ranking.results import AGENT_FORMAT, Agent, Compared, Fix, RankingDetails
 from evenhand.tabular.ranking.serving import SCORER_FOLDER
 from evenhand.tabular.ranking.settings import RankingParams
 from evenhand.tabular.ranking.training import AGENT_FILE
-from evenhand.tabular.repair.judging import Judging
 
 
 class Evaluator:
@@ -68,9 +66,7 @@ class Evaluator:
                 rows
             ]
         read = read_lists(table, request, corrects=fix == "offsets")
-        is_held_out, spec = self._dataset.mask(split)[rows], read.scored.spec
-        judged_by = spec.changed(min_size=min_size_among(is_held_out, read.scored.predictions, spec))
-        return Learned(read, Judging(read.scored, read.request, is_held_out, judged_by))
+        return Learned(read, judged_on(read, self._dataset.mask(split)[rows]))
 
     def judged(self, fix: Fix, split: HeldOutRows, params: RankingParams | None = None) -> Repaired:
         params = params or self._params

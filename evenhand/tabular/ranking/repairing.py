@@ -12,10 +12,13 @@ from sklearn.pipeline import Pipeline
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import LISTS_FORMAT, save_model
 from evenhand.core.results import DIGITS
-from evenhand.data.columns.attributes import crossed, intersect
+from evenhand.data.columns.attributes import crossed, intersect, read_attributes
 from evenhand.data.features.screening import protected_attribute
-from evenhand.fairness.forecast import rows_to_pass, too_few_rows
+from evenhand.data.splits import held_out_rows
+from evenhand.fairness.forecast import rows_to_pass, too_few_rows, unforeseen
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.sources.held_out import min_size_among
 from evenhand.messages import features, models
 from evenhand.messages import lists as said
 from evenhand.mitigate import requirements
@@ -35,6 +38,7 @@ from evenhand.tabular.manifest import ListsAbout, RepairAbout
 from evenhand.tabular.ranking.reading import ScoredLists
 from evenhand.tabular.ranking.reranker import Ranked, Reader
 from evenhand.tabular.repair.judging import Judging
+from evenhand.tabular.repair.reading import Scored
 from evenhand.tabular.repair.storing import about_rows, repair_inputs
 
 MOST_TOLD = 200
@@ -42,9 +46,22 @@ MOST_TOLD = 200
 
 def hold_out(read: ScoredLists) -> Judging:
     """Whole lists, dealt without regard to what they hold."""
-    if len(np.unique(read.unit)) < 2:
-        raise InputError(f"{read.scored.table.name} has one list, and a repair needs some to learn from, and others.")
-    return Judging.of(read.scored, read.request, np.zeros(len(read.unit), dtype=int), read.unit)
+    scored, settings, alike = read.scored, read.request.settings, np.zeros(len(read.unit), dtype=int)
+    if read.request.date:
+        return Judging.of(scored, read.request, alike, read.unit)
+    is_held_out = held_out_rows(alike, read.unit, settings.held_out, settings.seed)
+    if is_held_out.all() or not is_held_out.any():
+        raise InputError(f"{scored.table.name} has too few lists: a repair learns from some, and is judged on others.")
+    return judged_on(read, is_held_out)
+
+
+def judged_on(read: ScoredLists, is_held_out: np.ndarray) -> Judging:
+    scored, spec = read.scored, read.scored.spec
+    min_size = min_size_among(is_held_out, scored.predictions, spec) if spec.min_size else 0
+    shrunk = [features.min_size_in_held_out_rows(spec.min_size, min_size)] * (min_size < spec.min_size)
+    for note in (*shrunk, *unforeseen(spec)):
+        scored.table.note(note)
+    return Judging(scored, read.request, is_held_out, spec.changed(min_size=min_size))
 
 
 class Learned:
@@ -55,18 +72,30 @@ class Learned:
         settings, is_known = read.request.settings, ~judging.is_held_out
         slices, shares, hidden = [], np.zeros(0), None
         self.slice_names: list[str] = []
+        told = read.scored
         if not settings.use_attribute:
             hidden = _cells(people, guesses_named=not read.about.named)
         elif people.attributes and read.corrects:
-            attributes = pd.DataFrame(people.attributes)[is_known]
+            attributes = _told_attributes(read.scored)[is_known]
+            told = replace(read.scored, spec=judging.spec.changed(sensitive=list(attributes)))
             number, self.slice_names = intersect(attributes)
             _refuse_too_many(len(self.slice_names), MOST_TOLD)
             slices, shares = known_slices(attributes, number), np.bincount(number) / len(number)
-        inputs, self.frame, matrix = repair_inputs(judging, slices, shares)
+        inputs, self.frame, matrix = repair_inputs(replace(judging, scored=told), slices, shares)
         self.reader = Reader(inputs, read.about, settings.seed)
         self.lists = replace(self.reader.lists(read.scored.table, self.frame, matrix), people=people, hidden=hidden)
         known = self.lists.take(np.flatnonzero(is_known))
         self.learner = Learner(known, judging.spec, int(judging.is_held_out.sum()), settings, corrects=read.corrects)
+
+
+def _told_attributes(scored: Scored) -> pd.DataFrame:
+    """Where a rule must hold in each stratum, a group has an offset for each, as far as there is room for those."""
+    spec, attributes = scored.spec, pd.DataFrame(scored.predictions.attributes)
+    if not (spec.within and any(parse_rule(one.rule).basis == "raw" for one in spec.require)):
+        return attributes
+    strata = [name for name in spec.within if scored.table.column(name) not in map(scored.table.column, attributes)]
+    both = attributes.assign(**read_attributes(scored.table, strata, spec))
+    return both if len(intersect(both)[1]) <= MOST_TOLD else attributes
 
 
 def _cells(people: Predictions, *, guesses_named: bool) -> np.ndarray:
