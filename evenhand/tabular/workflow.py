@@ -34,7 +34,8 @@ from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.encoding import as_lots
 from evenhand.mitigate.estimators import fit_unweighted
 from evenhand.mitigate.problem import Mitigator, Objective, Problem, Proposal
-from evenhand.mitigate.regression.objective import SHIFT, RegressionObjective, SquaredLoss
+from evenhand.mitigate.regression import objective as regression
+from evenhand.mitigate.regression.objective import RegressionObjective, SquaredLoss
 from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
 from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, SearchRecord
@@ -282,7 +283,7 @@ class Trainer(AnyTrainer):
 class RegressorTrainer(AnyTrainer):
     """For a model of a number."""
 
-    mitigators = (*MITIGATORS[:-1], SHIFT)
+    mitigators = regression.MITIGATORS
 
     def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
         if "class_path" not in settings.model.model_fields_set and not settings.model.score:

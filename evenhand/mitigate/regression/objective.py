@@ -16,8 +16,8 @@ from evenhand.mitigate.regression.forecast import STEERABLE, Shortfall, r_square
 from evenhand.mitigate.regression.learning import ShiftLearner, rows_to_learn_from, skill
 from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.mitigate.repair.correction import TableGuesser
-from evenhand.mitigate.repair.mitigator import HARD_DECISIONS
-from evenhand.mitigate.requirements import LADDER, REACHED, Aimed, proxy_statement
+from evenhand.mitigate.repair.mitigator import HARD_DECISIONS, ladder
+from evenhand.mitigate.requirements import REACHED, Aimed, proxy_statement
 from evenhand.mitigate.reweight.policy_gradient import KAMIRAN_CALDERS, POLICY_GRADIENT
 from evenhand.mitigate.rows import CellSizes, Rows
 from evenhand.mitigate.settings import REQUIREMENTS
@@ -109,7 +109,7 @@ def _shifts(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
         show_notes([notices.no_repair_tried(reason)])
         return
 
-    def propose(margin: float, max_loss: float | None) -> tuple[Proposal, Aimed]:
+    def propose(margin: float, max_loss: float | None) -> Proposal:
         shift = learner.learn(margin, max_loss, is_guarded=problem.is_guarded)
         amounts = learner.shifted(shift)
         is_reached = outlook(learner.compare(amounts), margin).shortfall <= REACHED + HARD_DECISIONS
@@ -120,16 +120,9 @@ def _shifts(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
         if problem.guess_from is not None and (guesser := shift.guesser):
             shift = replace(shift, guesser=TableGuesser(guesser.models, guesser.slices, problem.guess_from))
         model, proxy = RepairedAmounts(baseline.proposal.model, shift), proxy_statement(learner.guessing_auc or 1.0)
-        return Proposal(model, DecisionRule(), kind="repaired", proxy=proxy, aimed=aimed), aimed
+        return Proposal(model, DecisionRule(), kind="repaired", proxy=proxy, aimed=aimed)
 
-    for step in LADDER:
-        proposal, aimed = propose(settings.margin + step, None)
-        yield proposal
-        if aimed.is_too_costly:
-            yield propose(aimed.margin, settings.max_loss)[0]
-        if aimed.is_too_costly or not aimed.is_reached:
-            return
+    yield from ladder(problem, propose)
 
 
-SHIFT = Mitigator("repair", _shifts)
-MITIGATORS = [KAMIRAN_CALDERS, POLICY_GRADIENT, SHIFT]
+MITIGATORS = [KAMIRAN_CALDERS, POLICY_GRADIENT, Mitigator("repair", _shifts)]

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
 
-from evenhand.core import config, storage
+from evenhand.core import config
 from evenhand.core.errors import InputError, counted
 from evenhand.data.features.new_rows import blanked
 from evenhand.data.splits import held_out_rows
@@ -134,7 +134,7 @@ class FairRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             self._repair(X, people, audit, settings)
         else:
             self._search(X, people, audit, settings)
-        self._taught_by = self._digest(self._own(X))
+        self._taught_by = estimators.digest_of(self._own(X))
         if self.obstacle_:
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         return self
@@ -206,7 +206,7 @@ class FairRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         if self._fitted is None:
             raise InputError("`judge` is for a regressor that came fitted. Give this one's predictions to `audit`.")
         people, groups, audit = self._read(X, y, sensitive_features, estimated, sample_weight)
-        if self._digest(own := self._own(X)) == self._taught_by:
+        if estimators.digest_of(own := self._own(X)) == self._taught_by:
             raise InputError("these are the rows that `fit` had. A verdict needs fresh ones.")
         rows = FreshRows(replace(people, score=own), groups, audit, person, self._are_unusable(X))
         inputs = self._inputs(X, sensitive_features)
@@ -273,10 +273,6 @@ class FairRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         if own.size != len(own) or not np.isfinite(own).all():
             raise InputError("FairRegressor needs one finite number for each row from its estimator.")
         return own.ravel()
-
-    @staticmethod
-    def _digest(own: np.ndarray) -> str:
-        return storage.sha256(np.sort(own).astype("<f4").tobytes())
 
     def _are_unusable(self, X: Any) -> np.ndarray:
         if self._numbers is None:
