@@ -6,7 +6,7 @@ All but the first two peers need `pip install oxonfair error-parity ecos`. Every
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,14 @@ from evenhand import FairRepair
 from evenhand.mitigate.classification.figures import measure_headline
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.peers import CONSTRAINTS, exponentiated_gradient, mixture_chance
+from evenhand.mitigate.reweight.policy_gradient import at_target
 from evenhand.mitigate.rows import Rows
 from evenhand.tabular.workflow import Trainer
 
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 BOUNDS = (0.002, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2)
 DRAWS = 50
+MORE_SEEDS = range(10)
 # With an audit this large, and no margin, a repair aims at the bound itself, as the peers do.
 ENDLESS = 10**10
 
@@ -48,15 +50,19 @@ def _weights(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]
         yield Point("weights", setting, False, score >= 0.5, found.collapsed)
 
 
-def _repair(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+def _repaired(trainer: Trainer, baseline: Any, criterion: str, bound: Any, *, use_attribute: bool) -> Point:
     train, test = trainer.train, trainer.part("test")
+    fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute, allow_harm=True)
+    fair.set_params(margin=0, audit_rows=ENDLESS, random_state=trainer.seed)
+    fair.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice.astype(str))
+    decision = fair.predict(test.features, sensitive_features=test.slice.astype(str))
+    return Point("repair", bound, use_attribute, decision, "of the skill" in fair.message_)
+
+
+def _repair(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     for use_attribute in (False, True):
         for bound in BOUNDS:
-            fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute, allow_harm=True)
-            fair.set_params(margin=0, audit_rows=ENDLESS, random_state=trainer.seed)
-            fair.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice.astype(str))
-            decision = fair.predict(test.features, sensitive_features=test.slice.astype(str))
-            yield Point("repair", bound, use_attribute, decision, "of the skill" in fair.message_)
+            yield _repaired(trainer, baseline, criterion, bound, use_attribute=use_attribute)
 
 
 def _exponentiated_gradient(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
@@ -112,6 +118,12 @@ def _figures(test: Rows, chance: np.ndarray, criterion: str) -> tuple[float, flo
     return figures[criterion], figures["accuracy"]
 
 
+def _as_drawn(test: Rows, point: Point, criterion: str, seed: int) -> float:
+    """The mean gap of its real decisions."""
+    draws = np.random.default_rng(seed).random((DRAWS if (point.chance % 1).any() else 1, len(test))) < point.chance
+    return float(np.mean([_figures(test, one, criterion)[0] for one in draws]))
+
+
 def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None, criterion: str) -> pd.DataFrame:
     found = []
     for seed in SEEDS:
@@ -120,10 +132,7 @@ def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None,
         with warnings.catch_warnings(action="ignore"):
             points = [point for method in methods for point in method(trainer, baseline, criterion)]
         for point in points:
-            gap, accuracy = _figures(test, point.chance, criterion)
-            draws = np.random.default_rng(seed).random((DRAWS, len(test))) < point.chance
-            is_random = bool((point.chance % 1).any())
-            drawn = np.mean([_figures(test, one, criterion)[0] for one in draws]) if is_random else gap
+            (gap, accuracy), drawn = _figures(test, point.chance, criterion), _as_drawn(test, point, criterion, seed)
             found.append(point._asdict() | {"seed": seed, "gap": gap, "accuracy": accuracy, "drawn": drawn})
     return pd.DataFrame(found).drop(columns="chance")
 
@@ -158,22 +167,62 @@ def _rows(found: pd.DataFrame) -> Iterator[list[str]]:
         ]
 
 
-def against(peers: Sequence[Method], name: str, sensitive: list[str] | None = None) -> None:
-    for criterion in ("demographic_parity", "equalised_odds"):
-        rows = _rows(_measured([_weights, _repair, *peers], name, sensitive, criterion))
-        print_table(
-            [f"{name}, {criterion}", "uses the attribute", "gap", "as drawn", "accuracy", "repair", "weights"], rows
-        )
+def _same_bound_rows(peer: Method, name: str, sensitive: list[str] | None) -> Iterator[list[str]]:
+    found, criterion = [], "equalised_odds"
+    for seed in MORE_SEEDS:
+        trainer = trainer_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None, allow_harm=True)
+        baseline, test = trainer.fit_baseline(), trainer.part("test")
+        with warnings.catch_warnings(action="ignore"):
+            for theirs in peer(trainer, baseline, criterion):
+                ours = [_repaired(trainer, baseline, criterion, theirs.setting, use_attribute=theirs.uses_attribute)]
+                if not theirs.uses_attribute:
+                    model = at_target(trainer.problem(), cast(float, theirs.setting)).model
+                    ours.append(Point("weights", theirs.setting, False, positive_chance(model, test.features) >= 0.5))
+                own, *others = (
+                    np.array([_as_drawn(test, one, criterion, seed), _figures(test, one.chance, criterion)[1]])
+                    for one in (theirs, *ours)
+                )
+                rival = f"{theirs.method}, {theirs.setting:g}", "yes" if theirs.uses_attribute else "no"
+                found += [(*rival, one.method, *own, *(other - own)) for one, other in zip(ours, others, strict=True)]
+    frame = pd.DataFrame(found, columns=["peer", "told", "ours", "gap", "accuracy", "wider", "better"])
+    for keys, one in frame.groupby(["peer", "told", "ours"], sort=False):
+        figures = f"{one.gap.mean():.3f}", f"{one.accuracy.mean():.4f}"
+        differences = mean_and_error(one.wider), mean_and_error(one.better, 4)
+        yield [", ".join([name, *(sensitive or [])]), *map(str, keys), *figures, *differences]
+
+
+def same_bound() -> None:
+    """Equalised odds, where each side is given the same bound and is judged by the decisions that it really makes.
+
+    A test gap this small is mostly noise, so a comparison at equal test gaps favours whichever side was luckier.
+    """
+    pairs = [(_oxonfair, "compas", ["race"]), (_error_parity, "compas", None)]
+    pairs += [(_oxonfair, "adult", ["sex"]), (_error_parity, "adult", None)]
+    headings = ["data", "peer, bound", "uses the attribute", "ours", "its gap", "its accuracy"]
+    rows = (row for pair in pairs for row in _same_bound_rows(*pair))
+    print_table([*headings, "our gap less its", "our accuracy less its"], rows)
+
+
+def against(peers: Sequence[Method], name: str, sensitive: list[str] | None, *, criterion: str) -> None:
+    rows = _rows(_measured([_weights, _repair, *peers], name, sensitive, criterion))
+    print_table(
+        [f"{name}, {criterion}", "uses the attribute", "gap", "as drawn", "accuracy", "repair", "weights"], rows
+    )
 
 
 if __name__ == "__main__":
     SIX_SLICES = (_exponentiated_gradient, _threshold_optimizer, _error_parity)
-    run(
-        {
-            "compas": partial(against, SIX_SLICES, "compas"),
-            "adult": partial(against, SIX_SLICES, "adult"),
-            # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
-            "oxonfair-compas": partial(against, [_oxonfair], "compas", ["race"]),
-            "oxonfair-adult": partial(against, [_oxonfair], "adult", ["sex"]),
-        }
-    )
+    SETS = {
+        "compas": (SIX_SLICES, "compas", None),
+        "adult": (SIX_SLICES, "adult", None),
+        # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
+        "oxonfair-compas": ([_oxonfair], "compas", ["race"]),
+        "oxonfair-adult": ([_oxonfair], "adult", ["sex"]),
+    }
+    CRITERIA = {"parity": "demographic_parity", "odds": "equalised_odds"}
+    parts = {
+        f"{name}-{short}": partial(against, *one, criterion=criterion)
+        for name, one in SETS.items()
+        for short, criterion in CRITERIA.items()
+    }
+    run(parts | {"same-bound": same_bound})

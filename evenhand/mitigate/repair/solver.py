@@ -19,8 +19,9 @@ from evenhand.mitigate.classification.rescaling import NEAR_ENOUGH
 from evenhand.mitigate.harm import Limits
 from evenhand.mitigate.rows import Rows
 
-# A slice's own labels count for half when it has this many rows of its rarer one.
-HALF_TRUSTED = 30
+# A slice's own labels count for half when it has this many rows of its rarer one. With many more, the slices' ROC
+# curves are smoothed until they meet only where nearly nobody is selected, and a tight rule is then met there.
+HALF_TRUSTED = 10
 # The price of each unit of the worst shortfall, in performance. It matters only where none can be avoided.
 FIRM_WEIGHT = 3.0
 # Of two corrections that do as well, the smaller is taken.
