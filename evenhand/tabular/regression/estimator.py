@@ -28,13 +28,13 @@ from evenhand.mitigate.regression.judging import deliver
 from evenhand.mitigate.regression.objective import MITIGATORS, RegressionObjective, SquaredLoss
 from evenhand.mitigate.regression.shift import RepairedAmounts, Shift
 from evenhand.mitigate.repair.correction import membership_of, unknown_slices_note
-from evenhand.mitigate.repair.learning import corrected_slices, needs_labels
+from evenhand.mitigate.repair.learning import needs_labels
 from evenhand.mitigate.requirements import Requirements
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.search import search
 from evenhand.mitigate.settings import REQUIREMENTS, RepairSettings, ReweighSettings
-from evenhand.mitigate.slices import with_estimated_groups
+from evenhand.mitigate.slices import attribute_slices, with_estimated_groups
 from evenhand.tabular import estimators
 from evenhand.tabular.own.finding import is_fitted
 from evenhand.tabular.reasons import as_in_fit, columns_of
@@ -153,7 +153,7 @@ class FairRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         assert people.label is not None
         if people.absent:
             raise InputError("y is missing in some rows, and the regressor can't be trained on those.")
-        slices, names = corrected_slices(people, is_told=False)
+        slices, names = attribute_slices(people)
         membership, names = with_estimated_groups(slices, names, people)
         weight, loss = people.weights / people.weights.mean(), SquaredLoss.of(people.label)
         rows = Rows(X, people.label, membership, weight, np.arange(len(people)), names)
