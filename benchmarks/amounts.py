@@ -28,7 +28,7 @@ from evenhand.tabular import commands
 from evenhand.tabular.regression.repair import repair
 from evenhand.tabular.repair.request import Request
 
-SEEDS = range(100, 105)
+SEEDS, SPLITS_BESIDE_THE_PEER = range(200, 205), range(200, 220)
 RUNS = 200
 POPULATION = 200_000
 TREES: dict[str, Any] = {"n_estimators": 100, "num_leaves": 8, "learning_rate": 0.06, "verbose": -1, "n_jobs": 1}
@@ -117,7 +117,7 @@ def peer() -> None:
     table = []
     for name, bound in (("Communities", 0.1), ("Communities", 0.3), ("CPS1988", 0.05), ("CPS1988", 0.1)):
         found, passes = [], 0
-        for seed in SEEDS:
+        for seed in SPLITS_BESIDE_THE_PEER:
             report, rows = _held_out(name, f"distribution_gap={bound}", seed, use_attribute=True)
             gap, passes = _distance(rows.y_score, rows.group), passes + (report["verdict"] == "pass")
             before = [r2_score(rows.y_true, rows.original_y_score), _distance(rows.original_y_score, rows.group)]

@@ -56,6 +56,9 @@ class SquaredLoss(Loss):
     def curvature(self, mean: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return weight
 
+    def opposite(self, outcome: np.ndarray) -> np.ndarray:
+        return 2 * self.centre - outcome
+
     def ridge_of(self, estimator: Any) -> Ridge | None:
         if type(estimator) not in (linear_model.LinearRegression, linear_model.Ridge) or estimator.positive:
             return None
@@ -71,6 +74,8 @@ class RegressionObjective(Objective):
     performance_name = "r2"
     performance_title = "R²"
     weight_scale = 0.2
+    # Positive weights alone stall short of most limits.
+    is_signed = True
     steerable = frozenset(STEERABLE)
 
     @property
