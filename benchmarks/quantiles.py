@@ -199,7 +199,8 @@ def changes() -> None:
 
 def rings(setting: Setting, allowed: float, trials: int, months: int = 36) -> list[float]:
     """How often the alarm ever rings, on the median and on the distribution gap, if this share of each is `allowed`."""
-    rng, names = np.random.default_rng(SEED), [(str(one),) for one in range(len(setting.sizes))]
+    rng = np.random.default_rng(SEED)
+    names: list[tuple[str, ...]] = [(str(one),) for one in range(len(setting.sizes))]
     bounds = {MEDIAN: Bound(1.0, allowed * np.ptp(setting.medians)), DISTANCE: Bound(1.0, allowed * setting.distance)}
     is_pair, rang = ~np.eye(len(names), dtype=bool), np.zeros((trials, len(bounds)), dtype=bool)
     for trial in range(trials):
