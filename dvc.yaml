@@ -223,6 +223,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -371,6 +372,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -510,6 +512,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -607,6 +610,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -673,6 +677,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -718,6 +723,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
@@ -742,6 +748,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report

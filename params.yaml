@@ -136,7 +136,7 @@ llm:
     require: [impact_ratio>=0.8]
 
 simulate:
-  scenarios:  # each is a stage; agents are compared with the first. ppo plans ahead in all but the last.
+  scenarios:  # each is a stage; agents are compared with the first. ppo plans ahead in any of them.
     lending:
       environment: {name: lending, shift: 0.01}
       agents: [max_profit, equal_opportunity, classifier]

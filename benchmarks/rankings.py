@@ -232,13 +232,16 @@ def peer() -> None:
 
 def wrong_passes() -> None:
     """A pass is wrong if the delivered offsets break the rule on 15,000 new lists."""
+    print_table(["lists", "rule", "passes", "their true ratio", "wrong passes"], _wrong_passes())
+
+
+def _wrong_passes() -> Iterator[list[str]]:
     cases = {
         "2 groups, top 5": (600, (0, 0.8), 0.0, "impact_ratio>=0.8", 5, False),
         "2 groups, top 5, blind": (600, (0, 0.8), 0.0, "impact_ratio>=0.8", 5, True),
         "2 groups, exposure, 100 lists": (100, (0, 0.8), 0.0, "exposure_ratio>=0.9", None, False),
         "3 groups, exposure, whole scores": (400, (0, 0.5, 1.0), 1.0, "exposure_ratio>=0.9", None, False),
     }
-    table = []
     for name, (lists, penalties, step, rule, top_k, blind) in cases.items():
         new, true = vacancies(15_000, (10, 20), penalties, RUNS, step), []
         for seed in range(RUNS):
@@ -246,8 +249,7 @@ def wrong_passes() -> None:
             if model.verdict_ == "pass":
                 true.append(_true_ratio(model, new, top_k))
         wrong = sum(one < float(rule.partition(">=")[2]) for one in true)
-        table.append([name, rule, f"{len(true)} of {RUNS}", f"{np.mean(true):.3f}", f"{wrong} ({wrong / RUNS:.1%})"])
-    print_table(["lists", "rule", "passes", "their true ratio", "wrong passes"], table)
+        yield [name, rule, f"{len(true)} of {RUNS}", f"{np.mean(true):.3f}", f"{wrong} ({wrong / RUNS:.1%})"]
 
 
 def _true_ratio(model: FairReranker, new: pd.DataFrame, top_k: int | None) -> float:

@@ -11,11 +11,11 @@ from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.core.params import PIPELINE_FILE
 from evenhand.core.tracks import DATA, TABULAR
+from evenhand.core.version_control import has_stage
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.spec import SPEC_FILE, data_files, load_spec, refuse_stray_files, stray_files
 from evenhand.messages import deployed as said
 from evenhand.project.lost_rows import refuse_lost_rows
-from evenhand.project.staleness import has_stage
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, prepare
 from evenhand.tabular.monitor.rows import prepare_up_to
 
@@ -59,9 +59,8 @@ class Deployment:
 
     @property
     def model(self) -> Path:
-        return TABULAR.models / (
-            "reweighted" if self.spec.task != "regression" or has_stage("tabular_reweigh") else "baseline"
-        )
+        has_a_fix = self.spec.task != "regression" or (PIPELINE_FILE.is_file() and has_stage("tabular_reweigh"))
+        return TABULAR.models / ("reweighted" if has_a_fix else "baseline")
 
     def up_to(self, cutoff: Cutoff) -> LabelledData:
         return prepare_up_to(cutoff, self.dated, self.spec, self.folder, self.params.split, self.seed)

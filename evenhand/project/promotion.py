@@ -5,6 +5,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.params import PARAMS_FILE, load_params, load_track
 from evenhand.core.results import TrackResults
 from evenhand.core.tracks import TABULAR
+from evenhand.core.version_control import has_stage
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.spec import refuse_stray_files
@@ -31,7 +32,7 @@ def promote(*, all_rows: bool, date: str | None) -> Cutoff:
     params = EditedYaml(PARAMS_FILE)
     params.content[TABULAR.name]["deployed"] = on_one_line(cutoff.as_keys())
     storage.write_text(PARAMS_FILE, params.text())
-    if not staleness.has_stage("tabular_monitor"):
+    if not has_stage("tabular_monitor"):
         upgrade_project()
     return cutoff
 

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 from evenhand.core import config, storage
 from evenhand.core.console import is_stream
 from evenhand.core.errors import InputError
-from evenhand.core.params import PARAMS_FILE, load_track
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import MONITOR_FILE, Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import AUDIT, DATA, Track, find_track, track_of_stage
-from evenhand.core.version_control import paths_in
+from evenhand.core.version_control import has_stage, paths_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
@@ -85,7 +85,7 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
 def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str]) -> Notice | None:
     """A deployed model's pass on its test rows stands only beside an audit of the rows that are there now."""
     path = track.plots / MONITOR_FILE
-    if not has_stage("tabular_monitor"):
+    if not (PIPELINE_FILE.is_file() and has_stage("tabular_monitor")):
         return out_of_date([f"{track.name}.deployed"], f"{going_there}evenhand upgrade && {_REPRO}")
     made_from = storage.json_in(path).get("made_from")
     changed = list(_changed_paths(made_from, digest_of)) if made_from else [path.as_posix()]
@@ -95,10 +95,6 @@ def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str
     if listed or changed:
         return out_of_date(changed or list(listed), going_there + (_REPRO if listed else _REPRO_ALL))
     return None
-
-
-def has_stage(script: str) -> bool:
-    return any(stage.script == script for stage in project_stages())
 
 
 def of_report(report: "Report", path: Path) -> Notice | None:

@@ -8,7 +8,7 @@ import shutil
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -48,9 +48,8 @@ class Evaluator:
         self._dataset, self._params, self._seed, self._trained = dataset, params, seed, trained
         self._spec, self._table = spec_of(dataset), dataset.table()
         self._scores = None if is_scored_elsewhere(self._spec, params) else read_scores(trained)
-        self._agent = (
-            storage.read_versioned(found, AGENT_FORMAT, Agent) if (found := trained / AGENT_FILE).exists() else None
-        )
+        searched = trained / AGENT_FILE
+        self._agent = storage.read_versioned(searched, AGENT_FORMAT, Agent) if searched.exists() else None
         self._judged: dict[tuple[Fix, HeldOutRows, float], Repaired] = {}
 
     def _rows(self, split: HeldOutRows) -> np.ndarray:
@@ -62,9 +61,7 @@ class Evaluator:
         table = replace(self._table, notes=[]).take(rows)
         request = request_of(replace(self._table, notes=[]), self._spec, params, self._seed)
         if self._scores is not None:
-            table.cells[SCORE_COLUMN] = self._scores["reweighted" if fix == "reweighted" else "baseline"].to_numpy()[
-                rows
-            ]
+            table.cells[SCORE_COLUMN] = self._scores[_scorer_of(fix)].to_numpy()[rows]
         read = read_lists(table, request, corrects=fix == "offsets")
         return Learned(read, judged_on(read, self._dataset.mask(split)[rows]))
 
@@ -146,9 +143,8 @@ class Evaluator:
         if fix == self.delivered:
             fate = "chosen"
         elif record["warning"]:
-            fate = (
-                "collapsed" if record["obstacle"] == "no_signal" else cast(Fate, getattr(record["harm"], "kind", fate))
-            )
+            harm = getattr(record["harm"], "kind", None)
+            fate = cast(Fate, harm) if record["obstacle"] == "harm" and harm in get_args(Fate) else "collapsed"
         elif one.report["verdict"] == "pass":
             is_better = (_quality(one, "ndcg") or 0) > (_quality(self._fixes[self.delivered], "ndcg") or 0)
             fate = "performs_worse" if not is_better else "proxy" if fix == "offsets" else "little_room"
@@ -166,7 +162,7 @@ class Evaluator:
             manifest["lists"]["has_scorer"] = True
             for key in ("inputs", "ranges"):
                 manifest[key].pop(SCORE_COLUMN, None)
-            scorer = self._trained / ("reweighted" if self.delivered == "reweighted" else "baseline")
+            scorer = self._trained / _scorer_of(self.delivered)
             (folder / SCORER_FOLDER).mkdir(parents=True)
             for name in (MANIFEST_FILE, MODEL_FILE):
                 shutil.copyfile(scorer / name, folder / SCORER_FOLDER / name)
@@ -175,6 +171,10 @@ class Evaluator:
         lists = held_out_lists(repaired)
         place_in_the_file = self._dataset.rows["row"].to_numpy()[self._rows(split)]
         write_csv(folder / PREDICTIONS_FILE, lists.assign(**{ROW_COLUMN: place_in_the_file[lists[ROW_COLUMN]]}))
+
+
+def _scorer_of(fix: Fix) -> str:
+    return "reweighted" if fix == "reweighted" else "baseline"
 
 
 def _quality(repaired: Repaired, name: str, when: str = "after") -> float | None:

@@ -55,6 +55,7 @@ class ScoredLists:
         request: It has `use_attribute` also where there is nothing to guess.
         unit: What is never split: a list, with those that it shares people with.
         receiver: For each row, the group of whoever receives its list.
+        corrects: False where the lists are only judged, and no offsets are learned.
     """
 
     scored: Scored
