@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from benchmarks.common import print_table
 from evenhand import FairRepair
 
-TRIALS = 200
+TRIALS = 100
 POINTS = 2**15
 
 

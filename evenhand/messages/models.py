@@ -200,6 +200,14 @@ def only_estimated_groups_to_decide_by() -> str:
     )
 
 
+def estimates_need_more(attributes: list[str]) -> str:
+    return (
+        f"But too few true values check the estimates of {listing(attributes)}, so a pass must also hold in the worst "
+        "case, which is rare. Add the true groups of a fair sample of the rows, or vouch for the estimates with "
+        f"{option('trust_estimates', True)}."
+    )
+
+
 def harm_in_held_out_rows(harm: str, setting: str) -> str:
     return f"On the held-out rows, the fix {harm}. To accept that, use {setting}."
 

@@ -28,6 +28,9 @@ from evenhand.mitigate.results import Flips
 from evenhand.tabular.dataset import other_columns, protected_among
 from evenhand.tabular.settings import CostedDecision
 
+# A column that correlates so well with a probability is that probability, perhaps rounded or scaled.
+COPIED = 0.999
+
 
 def seed_of(random_state: Any) -> int:
     is_seed = isinstance(random_state, int | np.integer)
@@ -78,13 +81,14 @@ def refuse_probabilities_among(features: Any, people: Predictions) -> None:
     """A model that saw them would need them to decide, and would go by each person's likely group."""
     if not people.estimated or not isinstance(frame := to_pandas(features), pd.DataFrame | np.ndarray):
         return
-    numbers = pd.DataFrame(frame).select_dtypes("floating") if frame.ndim == 2 else pd.DataFrame()
+    numbers = pd.DataFrame(frame.reshape(len(frame), -1) if isinstance(frame, np.ndarray) else frame)
+    numbers = numbers.select_dtypes("floating").astype(float).reset_index(drop=True)
     for attribute, one in people.estimated.items():
-        for name, column in numbers.items():
-            # They were made to add up to 1, and may have been rounded.
-            is_near = abs(column.to_numpy(dtype=float, na_value=np.nan)[:, None] - one.chances) < 0.02
-            if (is_near[~one.is_missing].mean(axis=0) > 0.99)[one.chances.std(axis=0) > 0.02].any():
-                raise InputError(f"X has the probabilities of {attribute!r} as its column {name!r}. Leave that out.")
+        for chance in one.chances.T:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                alike = numbers.corrwith(pd.Series(chance).mask(one.is_missing)).abs()
+            if len(names := alike.index[alike > COPIED]):
+                raise InputError(f"X has the probabilities of {attribute!r} as its column {names[0]!r}. Leave it out.")
 
 
 def refuse_regressor(estimator: Any, wrapper: Any) -> None:

@@ -96,7 +96,8 @@ def test_a_repair_truly_meets_the_rule_and_decides_without_the_probabilities(kno
 def test_without_trust_or_true_values_the_whole_correction_stays_and_the_report_says_what_is_missing(rows, tmp_path):
     status, report = repaired(rows.drop(columns="race"), tmp_path, "--margin", 4)
     assert (status, report["repair"]["path"]) == (3, {"strength": 1, "tested": 1, "passed": False})
-    assert "--trust-estimates" in " ".join(report["doubts"])
+    assert "--trust-estimates" in report["repair"]["message"]
+    assert "No true values check the estimates of 'race'" in report["doubts"][0]
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,9 @@ def fit_repair(
         message.append(models.harmful_alternative(model, str(harmful.harm), models.allowing_harm()))
     elif needs_correction and is_held_back(learner.compared, settings.margin):
         message.append(models.stops_short_of_parity(models.allowing_harm()))
+    unchecked = [name for name, one in learner.before.estimated.items() if one.corrected is None]
+    if unchecked and not (audit.trust_estimates or obstacle):
+        message.append(models.estimates_need_more(unchecked))
     return Fitted(
         repair=chosen.repair,
         own=own,

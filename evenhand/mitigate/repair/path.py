@@ -17,6 +17,9 @@ from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence
 from evenhand.mitigate.results import Obstacle
 from evenhand.mitigate.sequence import Walk, weaken
 
+# The steps are small at first, where a correction is strong and each step saves most.
+STRENGTHS = [per_cent / 100 for per_cent in (*range(100, 80, -1), *range(80, 40, -2), *range(40, -1, -5))]
+
 
 @dataclass(frozen=True)
 class Path:
@@ -96,4 +99,4 @@ class Trial:
             has_got_worse, was_sound = was_sound and not is_sound, is_sound
             return not has_got_worse and passes(after)
 
-        return weaken(goes_on)
+        return weaken(goes_on, STRENGTHS)

@@ -217,7 +217,7 @@ def _threshold_behind(name: str, scores: np.ndarray, selected: np.ndarray) -> fl
 def _feature_names(table: Table, listed: list[str] | None, used: set[str], spec: AuditSpec) -> list[str]:
     """`used` are the columns that the audit reads. Of those, only a stratum or an adjusting column may be a feature."""
     barred = used - {table.column(name) for name in (*spec.within, *spec.adjust_for) if name}
-    barred |= {table.column(name) for name in spec.sensitive}
+    barred |= {*map(table.column, spec.sensitive), *filter(None, map(table.find, spec.estimated))}
     if listed is not None:
         names = list(dict.fromkeys(map(table.column, listed)))
         if wrong := [name for name in names if name in barred]:
