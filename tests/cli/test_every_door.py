@@ -108,8 +108,8 @@ def test_text_eval(tmp_path):
 
 def test_a_refusal_gives_the_reason(tmp_path, capsys):
     given = ["--pred", tmp_path / "p.csv", "--out", tmp_path / "out", "--sensitive", "sex", "--require", "fpr=0.1"]
-    assert evenhand("repair", *given, "--query", "vacancy") == 2
-    assert "does not take --query: the model decides on one row at a time" in capsys.readouterr().err
+    assert evenhand("repair", *given, "--count", "people") == 2
+    assert "does not take --count: the model decides on one row at a time" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"does not take `weight`: it belongs in dataset\.yaml"):
         config.parse(TrackAudit, {"weight": "w"}, "params.yaml")
     with pytest.raises(InputError, match="a policy has one for each item"):
