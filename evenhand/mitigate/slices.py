@@ -1,7 +1,7 @@
 """The slices that a fix works with, from people's attributes, whether those are known or only probabilities."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import product, starmap, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -59,8 +59,7 @@ def summed_slices(people: Predictions) -> sparse.csr_array:
 
 def compared_slices(one: Compared, rows: Rows) -> np.ndarray:
     """Each slice that is compared, and then their whole stratum, as multiples of the slices of these `rows`."""
-    factors = one.factors or [None] * len(one.rows)
-    return np.array([*map(rows.in_slices, one.rows, factors), rows.in_slices(one.among)])
+    return np.array([*starmap(rows.in_slices, zip_longest([*one.rows, one.among], one.factors or ()))])
 
 
 def drawn_slices(membership: sparse.csr_array, seed: int) -> np.ndarray:

@@ -191,10 +191,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if audit.estimated and not self.require:
             raise InputError("FairReweighter aims at estimated groups only through rules. Give one as `require`.")
         warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, groups.inputs.arrays)
-        everyone = groups.read(audit) if groups.inputs.arrays else None
-        rows = self._rows(X, y, everyone, sample_weight)
+        rows, everyone = self._rows(X, y, groups, audit, sample_weight)
         has_groups = len(rows.slice_names) > 1
-        holds_out = everyone is not None and (self.tolerance is not None or settings.objective == REQUIREMENTS)
+        holds_out = bool(groups.inputs.arrays) and (self.tolerance is not None or settings.objective == REQUIREMENTS)
         train, held_out = self._split(rows, seed) if holds_out else (rows, None)
         head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), self._loss, train)
         if held_out is not None and head:
@@ -235,7 +234,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.threshold_ = chosen.rule.threshold
         self.weights_ = fitter.weight_table(chosen.weights)
         self.effective_sample_size_ = effective_sample_size(fitter.sizes, chosen.weights)
-        sensitive = pd.DataFrame(everyone.attributes if everyone else {})
+        sensitive = pd.DataFrame(everyone.attributes)
         self.proxies_ = proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         self._typical, self._columns = typical_of(rows.features), columns_of(X)
         return self
@@ -300,7 +299,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 raise InputError(f"FairReweighter: {name} should be between 0 and 1.")
         return config.parse(ReweighSettings, given, "FairReweighter")
 
-    def _rows(self, X: Any, y: Any, people: Predictions | None, sample_weight: Any) -> Rows:
+    def _rows(self, X: Any, y: Any, groups: Groups, audit: AuditSpec, sample_weight: Any) -> tuple[Rows, Predictions]:
         if y is None:
             raise InputError("FairReweighter requires y to be passed, but the target y is None.")
         y = column_or_1d(y, warn=True)
@@ -314,11 +313,11 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         positive = positive_class(self.classes_, self.pos_label)
         self._positive = int(self.classes_[1] == positive)
-        people = Predictions({}, y) if people is None else people
+        people = groups.read(audit) if groups.inputs.arrays else Predictions({}, y)
         check_consistent_length(y, range(len(people)))
         refuse_probabilities_among(X, people)
         membership, names = with_estimated_groups(*attribute_slices(people), people)
-        return Rows(X, y == positive, membership, weight, np.arange(len(y)), names)
+        return Rows(X, y == positive, membership, weight, np.arange(len(y)), names), people
 
     @property
     def _loss(self) -> LogLoss:
@@ -403,9 +402,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _people(everyone: Predictions | None, part: Rows, *, is_weighted: bool) -> Predictions:
+def _people(everyone: Predictions, part: Rows, *, is_weighted: bool) -> Predictions:
     """A row's unit is its number here."""
-    assert everyone is not None
     return replace(everyone.take(part.unit).with_own_groups(), weight=part.weight if is_weighted else None)
 
 

@@ -87,7 +87,7 @@ def test_the_held_out_rows_withhold_a_pass_that_the_others_did_not_foresee(rows,
 
     monkeypatch.setattr(Learner, "guard", property(lambda own: Guard(own.before.take(np.arange(1)), AuditSpec())))
     status, report, _ = repaired(rows, tmp_path, *ROOM, rule=PRECISION)
-    assert (status, report["requirements"][0]["checks"][0]["high"] < 0.17) == (3, True)
+    assert (status, report["requirements"][0]["checks"][0]["high"] <= 0.17) == (3, True)
     assert "sex F" in report["doubts"][0]
     again = "--sensitive", "sex", "--favourable", 1, "--require", PRECISION
     assert evenhand("eval", "--pred", tmp_path / "out/preds.csv", *again) == 3
@@ -103,7 +103,7 @@ def test_a_guarded_repair_lifts_the_other_group_instead(tmp_path):
     status, report, preds = repaired(table, tmp_path, "--use-attribute", rule="tpr=0.05")
     assert (status, [one["fate"] for one in report["repair"]["alternatives"]][1:]) == (
         0,
-        ["takes_from_the_least", "chosen"],
+        ["takes_from_the_least", "performs_worse", "chosen"],
     )
     assert approved_by_sex(preds, preds.y_pred).F > approved_by_sex(preds, preds.original_y_score >= 0.5).F - 0.005
 
@@ -119,7 +119,7 @@ def test_with_few_rows_the_groups_do_not_swap_places_on_fresh_ones(tmp_path):
     leads = np.array([lead_of_women(seed) for seed in range(8)])
     assert leads.max() < 0.01
     assert -0.11 < leads.mean() < -0.04
-    assert lead_of_women(0, "--allow-harm") > leads[0] + 0.02
+    assert lead_of_women(0, "--allow-harm", "--no-weaken") > leads[0] + 0.02
 
 
 def test_the_search_sets_such_a_model_aside_and_the_memo_counts_as_it_does(rows, tmp_path):

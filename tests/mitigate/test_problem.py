@@ -175,7 +175,8 @@ def test_a_classifier_is_brought_within_a_tolerance_on_soft_membership(estimated
     assert before > 0.25
     assert 0.05 < after <= 0.1
     (record,) = [one for one in found.records() if one["chosen"]]
-    assert [record["gap"], record["demographic_parity"]] == pytest.approx([after, after], abs=1e-4)
+    by_regression = np.ptp(np.linalg.lstsq(shares, found.chosen.model.predict(held_out.features), rcond=None)[0])
+    assert [record["gap"], record["demographic_parity"]] == pytest.approx([after, by_regression], abs=1e-4)
 
 
 def test_an_objective_that_needs_each_rows_group_refuses_probabilities(estimated):

@@ -136,6 +136,8 @@ def test_what_judge_refuses(own_model, scored):
         fair.judge(**given(scored[:2000][::-1]))
     with pytest.raises(InputError, match="in another order"):
         fair.judge(**given(fresh) | {"sensitive_features": fresh.sex[::-1]})
+    with pytest.raises(InputError, match="rows with each label"):
+        fair.judge(**given(fresh.assign(approved=None)))
     with pytest.raises(InputError, match="needs the groups"):
         fair.judge(fresh[FEATURES], fresh.approved)
 

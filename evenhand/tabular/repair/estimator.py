@@ -253,6 +253,8 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         cases = self._cases(X, y, groups, sample_weight, audit)
         if estimators.digest_of(cases.chances) == learned.rows:
             raise InputError("these are the rows that `fit` learned from. `judge` needs others.")
+        if len(np.unique(cases.label[cases.label_weights > 0])) < 2:
+            raise InputError("`judge` needs rows with each label, to tell how much of the model's skill is kept.")
         before = cases.decided(cases.chances, learned.own)
         rows = FreshRows(before, groups, audit, person, self._undecidable(X))
         trial = Trial(rows.before, audit, uses_attribute=self._repair.uses_attribute, allow_harm=self.allow_harm)
