@@ -88,12 +88,14 @@ def test_the_search_aims_at_the_filtered_rows_and_the_brief_says_which_were_judg
     assert f"Judged only where region is south: {filtered.audit['rows']} of 2,000 rows." in caveats
 
 
-def test_estimated_groups_train_nothing_again_unless_a_setting_names_them():
-    def aim(**audit):
-        return TabularParams(dataset="x", audit=RULE | audit).for_training().audit
+def test_estimated_groups_steer_a_search_for_the_rules_and_train_nothing_again_for_a_tolerance():
+    def aim(reweigh=(), **audit):
+        return TabularParams(dataset="x", reweigh=dict(reweigh), audit=RULE | audit).for_training().audit
 
-    assert aim(estimated=RACE) == aim()
-    assert aim(estimated=RACE, exclude={"race": ["B"]}).estimated
+    assert aim(estimated=RACE).estimated
+    assert aim(estimated=RACE, trust_estimates=True) == aim(estimated=RACE)
+    assert aim({"tolerance": 0.1}, estimated=RACE) == aim({"tolerance": 0.1})
+    assert aim({"tolerance": 0.1}, estimated=RACE, exclude={"race": ["B"]}).estimated
 
 
 def test_a_regrouping_that_the_audit_would_not_use_is_refused(rows, tmp_path):
