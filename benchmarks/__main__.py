@@ -10,6 +10,7 @@ MODULES = (
     "sweeps",
     "audit_speed",
     "kinds",
+    "quantiles",
     "matched",
     "estimated",
     "search",

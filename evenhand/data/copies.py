@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,10 @@ AGREEMENT = 0.95
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index)|.*[a-z](Id|ID)")
 # Of what chance gives, the share of rows that may differ from the first of their person, or of their copies.
 MOST_SLIPS, MOST_SLIPS_IN_COPIES = 0.15, 0.05
+# Of the columns with so many values, so many are tried as people's traits, alone and in pairs.
+FEWEST_TRAIT_VALUES, MOST_TRAITS = 8, 8
+# Traits must show this many people, and this share of the slips that chance would give.
+FEWEST_BY_TRAITS, MOST_SLIPS_BY_TRAITS = 30, 0.03
 # So many people must recur, and so many slips be expected by chance.
 FEWEST = 10
 # A sample of this many times the root of the rows holds hundreds of pairs, if everyone has two rows.
@@ -154,6 +159,45 @@ def recurring_as_copies(table: Table, roles: Roles) -> Copies | None:
     by = f"by {who.column!r}" if who.column else "by their values"
     evidence = f"{by}, {len(table):,} rows look like only {who.person.max() + 1:,} people"
     return Copies(math.ceil(len(table) / _effective(who.person)), evidence)
+
+
+class Traits(NamedTuple):
+    """Columns whose values together recur, and always in one group. `person` numbers their combinations."""
+
+    columns: list[str]
+    person: np.ndarray
+
+    @property
+    def evidence(self) -> str:
+        rows, people = len(self.person), self.person.max() + 1
+        return f"by {' and '.join(map(repr, self.columns))}, {rows:,} rows look like only {people:,} people"
+
+    def as_copies(self) -> Copies:
+        return Copies(math.ceil(len(self.person) / _effective(self.person)), self.evidence)
+
+
+def people_by_traits(features: pd.DataFrame, groups: np.ndarray) -> Traits | None:
+    """People who recur without an identifier, but with traits such as a height and an office.
+
+    A model can learn their groups by heart, and then seems fairer on their other rows than it is to anyone new.
+    """
+    coded = {str(name): _coded(column).people for name, column in features.items()}
+    able = [name for name, codes in coded.items() if FEWEST_TRAIT_VALUES <= _effective(codes) <= len(codes) / 2]
+    able = sorted(able, key=lambda name: -_effective(coded[name]))[:MOST_TRAITS]
+    able = [name for name in able if not _sorts_the_groups(features[name], groups)]
+    for columns in (*combinations(able, 1), *combinations(able, 2)):
+        person = pd.factorize(coded[columns[0]] * (len(groups) + 1) + coded[columns[-1]])[0]
+        if 2 * person.max() < len(person) and _fixes(person, groups, MOST_SLIPS_BY_TRAITS, repeated=FEWEST_BY_TRAITS):
+            return Traits(list(columns), person)
+    return None
+
+
+def _sorts_the_groups(column: pd.Series, groups: np.ndarray) -> bool:
+    """Whether neighbouring numbers mostly have the same group, which then holds for new people too."""
+    if not pd.api.types.is_numeric_dtype(column):
+        return False
+    in_order = groups[np.unique(column.to_numpy(float, na_value=np.nan), return_index=True)[1]]
+    return bool(np.mean(in_order[1:] != in_order[:-1]) <= (1 - 1 / _effective(in_order)) / 2)
 
 
 class _Coded(NamedTuple):

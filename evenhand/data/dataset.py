@@ -21,6 +21,7 @@ from evenhand.data.copies import (
     Roles,
     fingerprints,
     identifier_columns,
+    people_by_traits,
     recurring_as_copies,
     repeated_identifier,
     repeated_throughout,
@@ -224,6 +225,8 @@ def find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copie
     found = [repeated_identifier(repr(name), table.cells[name].astype(TEXT), content) for name in identifiers]
     copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
     copies = copies or recurring_as_copies(table, _roles(table, dataset, spec))
+    if not copies and (traits := people_by_traits(dataset.features, dataset.slices()[0])):
+        copies = traits.as_copies()
     if copies:
         table.note(said.copies_across_splits(copies.evidence))
     return copies

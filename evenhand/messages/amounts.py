@@ -16,6 +16,20 @@ def no_signal(kept: float | None, guessing_auc: float | None) -> str:
     )
 
 
+def too_many_ties(share: float) -> str:
+    return (
+        f"{share:.0%} of one group get the very same prediction, and a correction moves them together, so it can't "
+        "match the distributions. Use a model with finer predictions, or a rule on the mean or the median."
+    )
+
+
+def extremes_not_held_out() -> str:
+    return (
+        "The rows that the repair learned from have extreme amounts that the held-out rows lack. With those allowed "
+        "for, the rows are too few for a pass; a rule on the median needs fewer."
+    )
+
+
 def lost_skill(kept: float) -> str:
     return f"The fixed model keeps only {max(kept, 0):.0%} of the skill that it had (R²)."
 
@@ -28,7 +42,7 @@ def predictions_stand_for_outcomes() -> str:
 @Kind
 def no_rule_to_aim_at() -> str:
     return (
-        "No fix was tried, since no rule is about the predictions. Add one, such as mean_prediction_ratio>=0.95 or "
+        "No fix was tried, since there is no rule that another model could meet. Add one on the predictions, such as "
         "distribution_gap=0.1, to audit.require, with `requirements` for reweigh.objective."
     )
 

@@ -216,3 +216,11 @@ def in_items_file(file: str, note: str) -> str:
 @Kind
 def items_never_logged(items: int, file: str) -> str:
     return f"{counted(items, 'item')} of {file} never occur in the log, and are not offered."
+
+
+@Kind
+def held_out_by_traits(evidence: str) -> str:
+    return (
+        f"{evidence}, each of one group. They are held out whole and counted once, or the correction could learn their "
+        f"groups by heart. Name the {option('person')}, or give {option('distinct_people', True)} if nobody recurs."
+    )

@@ -33,6 +33,7 @@ _BEARING = (
     features.item_shared_by_date,
     features.list_rows_as_people,
     lists.order_given,
+    features.held_out_by_traits,
     lists.people_on_both_sides,
     lists.unlabelled_rows_irrelevant,
     amounts.predictions_stand_for_outcomes,

@@ -300,7 +300,9 @@ class RegressorTrainer(AnyTrainer):
     @property
     def has_an_aim(self) -> bool:
         """Whether some rule is one that another model could meet."""
-        metrics = {parse_rule(one.rule).metrics[0] for one in foreseeable(self.audit).require}
+        rules = (parse_rule(one.rule) for one in foreseeable(self.audit).require)
+        is_negative = self.train.outcome.mean() <= 0
+        metrics = {one.metrics[0] for one in rules if not (one.is_ratio and is_negative and "prediction" in one.name)}
         return self.settings.reweigh.objective == REQUIREMENTS and not metrics.isdisjoint(self.objective.steerable)
 
     def _people(self, split: str) -> Predictions:

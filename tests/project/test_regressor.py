@@ -113,5 +113,5 @@ def test_train_predict_and_eval_agree_with_scikit_learn(tmp_path, capsys):
     assert report["overall"]["mae"]["value"] == pytest.approx((preds.y_true - preds.y_score).abs().mean())
 
     assert evenhand("rl-train", "--config", tmp_path / "c.json", "--out", tmp_path / "r") == 2
-    assert "no rule is about the predictions" in capsys.readouterr().err
+    assert "no rule that another model could meet" in capsys.readouterr().err
     assert evenhand(*predict, "--reasons", 2) == 2

@@ -1,6 +1,7 @@
 """From a regressor's predictions to a finished repair, and what is to be expected of it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
@@ -17,7 +18,7 @@ from evenhand.messages import models
 from evenhand.messages.notice import Notice
 from evenhand.mitigate import requirements
 from evenhand.mitigate.classification.figures import labelled_weights
-from evenhand.mitigate.regression.forecast import STEERABLE
+from evenhand.mitigate.regression.forecast import DISTRIBUTION, MEANS, STEERABLE
 from evenhand.mitigate.regression.learning import ShiftLearner, ShiftPath, rows_to_learn_from, skill
 from evenhand.mitigate.repair.correction import SliceKey, known_slices
 from evenhand.mitigate.repair.fitting import FEWEST_ROWS
@@ -48,6 +49,7 @@ class FittedShift:
     """It is pickled with a FairRegressor, so its fields must stay, and hold nobody's values.
 
     It learned from so many `rows`. Only a shift that is `told` the slices has their keys, and their `shares`.
+    `intervals` are as wide as those rows foresee them for the judging rows.
     """
 
     path: ShiftPath
@@ -59,6 +61,7 @@ class FittedShift:
     message: str
     guessing_auc: float | None
     alternatives: list[RepairTried]
+    intervals: dict[str, np.ndarray]
 
     @property
     def statement(self) -> str:
@@ -77,6 +80,7 @@ def fit_shift(
     learner = ShiftLearner(people, features, spec, audit_rows, settings.seed)
     if not learner.compared:
         raise InputError("there are not two groups that count, so there is nothing to repair.")
+    _refuse_ratios_of_negatives(learner.compared)
 
     def measured(method: str, path: ShiftPath) -> _Candidate:
         amounts = learner.shifted(path.strong)
@@ -116,7 +120,43 @@ def fit_shift(
         message=" ".join(filter(None, message)),
         guessing_auc=learner.guessing_auc,
         alternatives=[_record(one, chosen, own) for one in tried],
+        intervals={key: interval_of(one) for key, one in of_means(chosen.compared)},
     )
+
+
+def of_means(compared: Sequence[Compared]) -> Iterator[tuple[str, Compared]]:
+    """Those that a few extreme values can move, each with a key by which other rows have it too."""
+    seen: Counter[str] = Counter()
+    for one in compared:
+        if one.metric in MEANS:
+            seen[key := f"{one.written} {one.slices}"] += 1
+            yield f"{key} {seen[key]}", one
+
+
+def interval_of(one: Compared) -> np.ndarray:
+    """For each pair, in terms that don't depend on the rows' spread."""
+    return one.standing(one.found).interval * (1.0 if one.rule.is_ratio else one.unit)
+
+
+def _refuse_ratios_of_negatives(compared: Sequence[Compared]) -> None:
+    for one in compared:
+        if one.rule.is_ratio and one.found.min() <= 0:
+            raise InputError(
+                f"{one.written!r} is a ratio, and a group's figure is not above 0. Bound the gap in its own units, as "
+                f"in {one.metric}={float(f'{np.ptp(one.found) / 2:.1g}'):g}."
+            )
+
+
+def _most_tied(learner: ShiftLearner) -> float | None:
+    """The largest share of a slice with one and the same prediction, if that stands in a rule's way."""
+    shares = [
+        share
+        for one in learner.compared
+        if one.metric == DISTRIBUTION
+        for rows in one.rows
+        if (share := np.unique(learner.own[rows], return_counts=True)[1].max() / len(rows)) > one.rule.bound / 2
+    ]
+    return float(max(shares)) if shares else None
 
 
 def _refuse_too_little(people: Predictions) -> None:
@@ -159,10 +199,12 @@ def _obstacle(
             and skill(learner.people, unlimited) >= LEAST_SKILL * own.skill
         ):
             return "too_costly", requirements.stopped_sentence(settings.max_loss)
+    if tied := _most_tied(learner):
+        return "no_signal", said.too_many_ties(tied)
     if (kept := min(one.skill for one in tried) / own.skill) < LEAST_SKILL:
         return "no_signal", said.no_signal(kept, learner.guessing_auc)
     unsteered = [one.written for one in learner.compared if one.metric not in STEERABLE]
-    if not unsteered and learner.guessing_auc is not None and len({one.written for one in learner.compared}) == 1:
+    if not unsteered and len({one.written for one in learner.compared}) == 1:
         return "no_signal", said.no_signal(None, learner.guessing_auc)
     return "no_signal", requirements.out_of_reach_sentence(unsteered)
 
@@ -172,7 +214,7 @@ def _record(one: _Candidate, chosen: _Candidate, own: _Candidate) -> RepairTried
     fate: Fate = "collapsed" if one.skill < LEAST_SKILL * own.skill else "little_room" if would_pass else "misses"
     return RepairTried(
         method=one.method,
-        rules={rule: round(value, DIGITS) for rule, value in one.outlook.values.items()},
+        rules={rule: float(f"{value:.6g}") for rule, value in one.outlook.values.items()},
         accuracy=round(one.skill, DIGITS),
         would_pass=would_pass,
         fate="chosen" if one is chosen else cast(Fate, one.harm.kind) if one.harm else fate,

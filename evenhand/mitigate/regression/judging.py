@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from evenhand.core.results import DIGITS
@@ -10,10 +11,10 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import amounts as said
 from evenhand.messages import models
 from evenhand.mitigate.harm import Guard
-from evenhand.mitigate.regression.fitting import FittedShift
+from evenhand.mitigate.regression.fitting import FittedShift, interval_of, of_means
 from evenhand.mitigate.regression.learning import skill
 from evenhand.mitigate.regression.shift import Shift
-from evenhand.mitigate.repair.learning import as_judged
+from evenhand.mitigate.repair.learning import as_judged, comparisons_as_judged
 from evenhand.mitigate.requirements import LEAST_SKILL
 from evenhand.mitigate.results import BeforeAndAfter, Obstacle, RepairOutcome, RepairRecord
 from evenhand.mitigate.sequence import Walk, weaken
@@ -21,6 +22,8 @@ from evenhand.mitigate.settings import RepairSettings
 
 # At more digits, R² could give away one person's wild error.
 SKILL_DIGITS = 3
+# Two samples of the same people seldom give intervals that differ by this factor, unless one lacks the tail.
+FAR_WIDER = 1.5
 
 
 class Delivered(NamedTuple):
@@ -43,6 +46,7 @@ def deliver(
     """`before` has the model's own predictions for the judging rows, and `inputs` what the shift takes of them."""
     assert before.score is not None
     own, shift, after, walk = before.score, fitted.path.strong, before, None
+    lacks_the_tail = partial(_lacks_the_tail, fitted, spec)
     if shift.is_active and not settings.weaken:
         after = replace(before, score=shift.apply(own, inputs))
     elif shift.is_active:
@@ -51,13 +55,15 @@ def deliver(
         def at(strength: float) -> Predictions:
             return replace(before, score=fitted.path.at(strength).with_membership(own, membership))
 
-        walk = weaken(lambda strength: passes(as_judged(at(strength), spec)))
+        walk = weaken(lambda strength: passes(as_judged(rows := at(strength), spec)) and not lacks_the_tail(rows))
         shift, after = fitted.path.at(walk.strength), at(walk.strength)
 
     assert after.score is not None
     had, has = skill(before, own), skill(before, after.score)
     kept, harm = has / had if had > 0 else float(has >= had), Guard(before, spec).harm(after)
     warning, obstacle = _objection(kept, None if settings.allow_harm else harm)
+    if not warning and lacks_the_tail(after) and passes(as_judged(after, spec)):
+        warning, obstacle = said.extremes_not_held_out(), "too_few_rows"
     outcome: RepairOutcome = "closest" if warning else fitted.outcome
     if walk and walk.passed and not warning:
         outcome = "repaired" if shift.is_active else "already_met"
@@ -82,6 +88,19 @@ def deliver(
         figures=[change_in_skill(before, after)],
     )
     return Delivered(shift, after, walk, record)
+
+
+def _lacks_the_tail(fitted: FittedShift, spec: AuditSpec, judged: Predictions) -> bool:
+    """Whether these rows would not pass with the far wider intervals that the learning rows foresee.
+
+    A sample that happens to miss a few huge amounts has both a wrong mean and a narrow interval around it.
+    """
+    for key, one in of_means(comparisons_as_judged(judged, spec, len(judged)) if fitted.intervals else []):
+        own, standing = interval_of(one), one.standing(one.found)
+        factor = fitted.intervals.get(key, own) / own.clip(min=1e-300)
+        if ((factor > FAR_WIDER) & (standing.room < factor * standing.interval)).any():
+            return True
+    return False
 
 
 def change_in_skill(before: Predictions, after: Predictions) -> BeforeAndAfter:

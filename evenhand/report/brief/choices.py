@@ -229,7 +229,8 @@ def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
         is_alone = len(focus.entries) == 2 and "strata" not in audit
         whom = phrases.name(audit, focus.worse) if is_alone else "every group that is beyond the limit"
         fixes = list(caller.fixes(audit)) if is_of_a_model else []
-        yield from fixes or [_then_audit(f"Correct {subject} for {whom}")]
+        by_hand = "Change the model or its features" if "repair" in audit else f"Correct {subject} for {whom}"
+        yield from fixes or [_then_audit(by_hand)]
     else:
         yield from list(caller.fixes(audit)) or [_then_audit("Change how the decisions are made")]
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import Audit, excludes_zero
+from evenhand.fairness.results import Audit, SliceResult, excludes_zero
 from evenhand.messages.numbers import number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.diagnosis import IN_MONEY, Diagnosis, looks_broken
@@ -65,6 +65,8 @@ def to_the_limit(diagnosis: Diagnosis) -> str:
     audit, focus = diagnosis.audit, diagnosis.focus
     if not (focus and focus.direction and looks_broken(focus)) or is_against_those_paid_less(focus):
         return ""
+    if focus.rule and focus.rule.is_ratio and any(_is_negative(entry, focus.metric) for entry in focus.entries):
+        return ""
     by, owed = max(diagnosis.owed.items(), key=lambda one: sum(each.amount for each in one[1]), default=((), []))
     if not (total := sum(one.amount for one in owed)):
         return ""
@@ -81,6 +83,10 @@ def to_the_limit(diagnosis: Diagnosis) -> str:
     is_of_all = focus.summary["rows"] == audit["rows"]
     share = f" ({level(RATE, count / audit['rows'])} of all)" if is_of_all else ""
     return f"{lifting} {_what_changes(audit, focus, count)}{share}."
+
+
+def _is_negative(entry: SliceResult, metric: str) -> bool:
+    return (entry["metrics"][metric]["value"] or 0) < 0
 
 
 def _what_changes(audit: Audit, focus: Focus, count: float) -> str:

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE, save_model
-from evenhand.core.results import DIGITS
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.sentinels import sentinels
 from evenhand.data.io.export import write_csv
@@ -114,4 +113,4 @@ def _figures(before: Summary, after: Summary) -> Iterator[BeforeAndAfter]:
     for metric, title in _SHOWN.items():
         was, now = (one["overall"][metric]["value"] for one in (before, after))
         if was is not None and now is not None:
-            yield BeforeAndAfter(title=title, before=round(was, DIGITS), after=round(now, DIGITS))
+            yield BeforeAndAfter(title=title, before=was, after=now)

@@ -157,6 +157,11 @@ def test_estimated_groups_are_aimed_at_without_being_needed_to_predict(tmp_path)
         (lambda rows: rows.drop(columns="y_score"), [], "--score"),
         (lambda rows: rows.assign(y_score=rows.y_score.mask(rows.index == 5)), [], "every row's prediction"),
         (lambda rows: rows.assign(y_true=rows.y_true.mask(rows.index % 50 == 0, -1)), [], "--missing -1"),
+        (
+            lambda rows: rows.assign(y_true=-rows.y_true, y_score=-rows.y_score),
+            ["--require", "mean_prediction_ratio>=0.9"],
+            "not above 0",
+        ),
         (lambda rows: rows, ["--costs", "false_positive=1", "false_negative=2"], "predicts a number"),
     ],
 )
@@ -174,3 +179,32 @@ def test_a_failed_audit_proposes_a_repair_that_runs(tmp_path, capsys, monkeypatc
     commands = [line.split()[1:] for line in lines if line.split()[:1] == ["evenhand"]]
     assert [one[0] for one in commands] == ["repair", "init"]
     assert [evenhand(*one) for one in commands] == [0, 0]
+
+
+def test_people_who_recur_without_a_name_are_not_learned_by_heart(tmp_path):
+    def panel(people, each, seed):
+        rng, who = np.random.default_rng(seed), np.repeat(np.arange(people), each)
+        traits = {"sex": rng.choice(["F", "M"], people), "height": rng.normal(170, 9, people).round(1)}
+        rows = pd.DataFrame(traits | {"office": [f"o{one}" for one in rng.integers(300, size=people)]}).iloc[who]
+        score = rng.normal(50_000, 7000, len(rows)) - 3000 * (rows.sex == "F")
+        return rows.assign(hours=rng.normal(size=len(rows)), y_score=score, y_true=rng.normal(score, 4000))
+
+    status, report = repaired(tmp_path, panel(200, 20, 1), "mean_prediction=1500")
+    assert status != 0
+    assert "held_out_by_traits" in [one["kind"] for one in report["notices"]]
+
+
+def test_no_pass_rests_on_held_out_rows_that_lack_the_huge_amounts(tmp_path):
+    rows = pay(8000)
+    assert repaired(tmp_path, rows, "mean_prediction=1500", "--use-attribute")[0] == 0
+    # The same rows are held out again, since these stay in the top quarter.
+    learned_from = rows.drop(index=pd.read_csv(tmp_path / "out/preds.csv").row)
+    rows.loc[learned_from.query("sex == 'M'").y_true.nlargest(4).index, ["y_score", "y_true"]] += 1e6
+    status, report = repaired(tmp_path, rows, "mean_prediction=1500", "--use-attribute", "--allow-harm", "--force")
+    assert status == 3
+    assert "extreme amounts" in report["repair"]["warning"]
+
+
+def test_ties_are_named_as_the_cause(tmp_path):
+    rows = pay(6000).pipe(lambda one: one.assign(y_score=one.y_score.round(-4)))
+    assert "very same prediction" in repaired(tmp_path, rows, "distribution_gap=0.1")[1]["repair"]["message"]
