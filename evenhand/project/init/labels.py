@@ -128,7 +128,6 @@ def unknown_positive(label: Label, *, is_reward: bool = False) -> InputError:
 
 
 def review_direction(label: str, options: InitOptions, inferences: Inferences) -> None:
-    inferences.infer("mitigation is for classes, so the pipeline ends with the baseline and its audit.")
     if options.favourable is None:
         inferences.warn(
             f"a high {label!r} is assumed to be good for the person, and the report says so. If it is a harm, the "
