@@ -28,7 +28,7 @@ def one_answer(problem, baseline):
 def test_the_best_sound_proposal_is_delivered_with_its_rule(aim, tmp_path, monkeypatch):
     mitigators = [Mitigator("one answer", one_answer), Mitigator("a lower threshold", lower_threshold)]
     monkeypatch.setattr(
-        "evenhand.tabular.workflow.search", lambda problem, rows: search.search(problem, rows, mitigators)
+        "evenhand.tabular.workflow.search", lambda problem, rows, _: search.search(problem, rows, mitigators)
     )
     config = training_config(tmp_path, reweigh={"objective": "demographic_parity", **aim})
     train(config, tmp_path / "out", reweigh=True)
@@ -52,7 +52,7 @@ def test_a_rule_that_the_search_cannot_measure_is_refused(tmp_path, monkeypatch)
 
     mitigators = [Mitigator("random ties", random_ties)]
     monkeypatch.setattr(
-        "evenhand.tabular.workflow.search", lambda problem, rows: search.search(problem, rows, mitigators)
+        "evenhand.tabular.workflow.search", lambda problem, rows, _: search.search(problem, rows, mitigators)
     )
     with pytest.raises(InputError, match="breaks ties at random"):
         train(training_config(tmp_path), tmp_path / "out", reweigh=True)
