@@ -11,6 +11,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
+from evenhand.messages.numbers import number
 from evenhand.mitigate.results import RepairOutcome
 
 # Added in turn to the user's margin, for as long as the validation rows show that no model should pass yet.
@@ -68,8 +69,8 @@ class Aimed(NamedTuple):
 
 def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
     def described(rule: str) -> str:
-        start = f"from {before[rule]:.3f} to " if before and rule in before else ""
-        return f"{parse_rule(rule).title} {start}{values[rule]:.3f}"
+        start = f"from {number(before[rule])} to " if before and rule in before else ""
+        return f"{parse_rule(rule).title} {start}{number(values[rule])}"
 
     return ", ".join(map(described, values)) or "no groups to compare"
 

@@ -75,8 +75,8 @@ class _Quantiles:
             for integral, own in zip(self._integrals[:, place], values[:, rows], strict=True):
                 order = np.argsort(own)
                 weight = share[rows[order]]
-                sums = (np.append(0, one.cumsum()) for one in (weight, weight * own[order]))
-                integral[:] = np.interp(LEVELS, *sums)
+                levels, sums = (np.append(0, one.cumsum()) for one in (weight, weight * own[order]))
+                integral[:] = np.interp(LEVELS, levels, sums)
 
     def at(self, slices: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
         return (self._up_to(slices, levels + WINDOW) - self._up_to(slices, levels - WINDOW)) / (2 * WINDOW)

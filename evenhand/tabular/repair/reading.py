@@ -9,7 +9,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.copies import Copies, identifier_columns, recurring_as_copies
+from evenhand.data.copies import Copies, identifier_columns, people_by_traits, recurring_as_copies
 from evenhand.data.features import association
 from evenhand.data.features.inputs import read_features_to_store
 from evenhand.data.features.screening import screened
@@ -23,6 +23,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import features as said
 from evenhand.mitigate.repair.learning import needs_labels
+from evenhand.mitigate.slices import finest_slices
 from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
 from evenhand.tabular.repair.request import Request
@@ -119,6 +120,10 @@ def with_features(
         copies = find_copies(table, predictions, used)
         if not copies and (copies := recurring_as_copies(table, roles_in(table, predictions, found))):
             table.note(said.copies_across_splits(copies.evidence))
+        is_guessed = not (request.settings.use_attribute or spec.query)
+        if is_guessed and not copies and (traits := people_by_traits(frame, finest_slices(predictions)[0])):
+            table.note(said.held_out_by_traits(traits.evidence))
+            predictions = replace(predictions, person=traits.person)
     outputs = [name for name in table.cells if name.startswith((CLASS_SCORE, "reason_"))]
     others = other_columns(table, {*used, *names, *outputs, *map(table.find, DEFAULT_COLUMNS.values())})
     return Scored(table, found, predictions, copies, label, scores, score_columns, classes, frame, dated, others)
