@@ -39,7 +39,8 @@ class World:
     """Each group's merit lies `behind` by so much. A second feature hints at who is behind at all.
 
     `rows` teach the correction, and as many judge it. With `probabilities`, the two groups are known only by
-    calibrated ones, which are trusted.
+    calibrated ones, which are trusted. That trust is misplaced where the hint follows their log odds, as an address
+    would, by the slope `address`.
     """
 
     rows: int
@@ -49,10 +50,12 @@ class World:
     use_attribute: bool = False
     rows_a_person: int = 1
     probabilities: bool = False
+    address: float = 0.0
 
-    def _features(self, group: np.ndarray, noise: np.ndarray) -> pd.DataFrame:
+    def _features(self, group: np.ndarray, noise: np.ndarray, chance: np.ndarray) -> pd.DataFrame:
         behind = np.take(self.behind, group)
-        return pd.DataFrame({"merit": 0.3 - behind + noise[:, 0], "hint": 3 * (behind > 0) + noise[:, 1]})
+        hint = 3 * (behind > 0) + self.address * special.logit(chance.clip(0.01, 0.99)) + noise[:, 1]
+        return pd.DataFrame({"merit": 0.3 - behind + noise[:, 0], "hint": hint})
 
     def draw(self, rng: np.random.Generator) -> tuple[dict[str, Any], np.ndarray]:
         """The arguments of `fit`, and each row's person."""
@@ -62,7 +65,7 @@ class World:
         group = 1 * (rng.random(people) < chance) if self.probabilities else rng.integers(len(self.behind), size=people)
         # A person's rows are much alike.
         noise = 0.95 * rng.standard_normal((people, 2))[person] + (1 - 0.95**2) ** 0.5 * rng.normal(size=(self.rows, 2))
-        X = self._features(group[person], noise)
+        X = self._features(group[person], noise, chance[person])
         given = {"X": X, "y": 1 * (rng.random(self.rows) < Given().predict_proba(X)[:, 1])}
         if self.probabilities:
             return given | {"estimated": {"group": {"0": 1 - chance, "1": chance}}}, person
@@ -70,14 +73,19 @@ class World:
 
     @cached_property
     def _noise(self) -> np.ndarray:
-        return stats.qmc.MultivariateNormalQMC(np.zeros(2), seed=0).random(POINTS)
+        return stats.qmc.MultivariateNormalQMC(np.zeros(3), seed=0).random(POINTS)
+
+    @cached_property
+    def _chances(self) -> list[np.ndarray]:
+        """The probabilities of each group's members."""
+        return [stats.beta.ppf(special.ndtr(self._noise[:, 2]), 0.3 + one, 1.3 - one) for one in (0, 1)]
 
     def truth(self, fair: FairRepair) -> float:
         """The rule's figure in the whole population, by quasi-Monte Carlo integration."""
         rates = []
         for number in range(len(self.behind)):
             group = np.full(POINTS, number)
-            X = self._features(group, self._noise)
+            X = self._features(group, self._noise, self._chances[min(number, 1)])
             decided, chance = fair.predict(X, sensitive_features=group), Given().predict_proba(X)
             rates.append([decided.mean(), *(decided @ chance / chance.sum(axis=0))])
         selected, *error_rates = np.transpose(rates)
@@ -113,6 +121,7 @@ WORLDS = {
     "four rows a person": World(6000, rows_a_person=4),
     "equalised odds": World(4000, behind=(0.0, 1.0), rule="equalised_odds=0.1"),
     "estimated groups": World(5000, probabilities=True),
+    **{f"and an address, by {slope}": World(5000, probabilities=True, address=slope) for slope in (0.05, 0.15, 0.5)},
 }
 
 

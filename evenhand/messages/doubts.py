@@ -449,6 +449,16 @@ def estimates_unchecked(attributes: list[str], found: Finding) -> Worded:
 
 
 @_doubt
+def estimates_contradicted(attribute: str, columns: list[str]) -> Worded:
+    return (
+        f"The data contradict what the estimates of {attribute} assume: either the probabilities are not calibrated, "
+        f"or they go with {listing(columns)} by another way than the group, as with an address. The true gap may be "
+        f"far wider. Leave such features out, or add the true groups of a fair sample of the rows to "
+        f"{option('sensitive')}.",
+    )
+
+
+@_doubt
 def estimates_in_doubt(attribute: str, reason: str) -> Worded:
     return (f"{attribute}: {reason}",)
 

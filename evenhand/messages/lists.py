@@ -55,6 +55,19 @@ def ties_without_names(column: str) -> str:
 
 
 @Kind
+def ties_among_like_names(column: str, rows: int) -> str:
+    return (
+        f"In {rows:,} rows, the lot can't tell {column!r} from another of the same list. Ties between those are drawn "
+        "by the order of the rows, and may fall otherwise."
+    )
+
+
+@Kind
+def agent_found_nothing() -> str:
+    return "on the validation lists: the agent's weights would not pass, which leaves the offsets."
+
+
+@Kind
 def order_lost(kept: float, is_guessed: bool) -> str:
     cause = " The features tell the groups apart by little but the score itself." * is_guessed
     return (

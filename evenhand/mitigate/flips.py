@@ -143,12 +143,12 @@ class _Change:
         return Flipped(rows=len(was), gained=gained, lost=lost, before=before, after=after)
 
     def estimated(self, group: Members) -> Flipped:
-        """The counts are expected ones."""
+        """The counts are expected ones, and never more than there are."""
         was, now, weight = self.was[group.rows], self.now[group.rows], self.people.weights[group.rows] * group.factors
         before, after = (round(float(np.clip(weight @ one / weight.sum(), 0, 1)), DIGITS) for one in (was, now))
         gained, lost = (
-            round(group.size * float(np.clip(np.average(one.clip(min=0), weights=group.factors), 0, 1)))
-            for one in (now - was, was - now)
+            round(min(group.size * float(np.clip(np.average(one, weights=group.factors), 0, 1)), one.sum()))
+            for one in ((now - was).clip(min=0), (was - now).clip(min=0))
         )
         return Flipped(rows=group.size, gained=gained, lost=lost, before=before, after=after)
 

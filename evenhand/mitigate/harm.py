@@ -125,11 +125,11 @@ class Guard:
         people, settings = self._people, self._settings
         ruled = [{find_attribute(name, people.groups) for name in one.attributes} for one in settings.require]
         for stratum, among in rows_by_stratum(people).items():
-            for by, slices in _slices_of(people.take(among)) if len(among) else ():
+            for by, how, slices in _slices_of(people.take(among)) if len(among) else ():
                 if ruled and not any(not named or set(by) <= named for named in ruled):
                     continue
                 yield [
-                    _Group(_named(values, stratum), among[rows], factors, *self._mean(was, among[rows], factors))
+                    _Group(_named(values, stratum) + how, among[rows], factors, *self._mean(was, among[rows], factors))
                     for values, rows, factors, size in slices
                     if self._weights(among[rows], factors).sum() > 0
                     and not exclusion(values, size, len(among), settings)
@@ -223,12 +223,17 @@ class Guard:
         return Limits(members(self._least), floors, behind, ahead, self._benefit.favoured, self._benefit.factor)
 
 
-def _slices_of(people: Predictions) -> Iterator[tuple[list[str], list[_Members]]]:
+def _slices_of(people: Predictions) -> Iterator[tuple[list[str], str, list[_Members]]]:
+    """Each grouping, with the words for how it is estimated."""
     for known in groupings(people):
-        yield known.by, [(values, rows, None, len(rows)) for values, rows in zip(known.slices, known.rows, strict=True)]
+        yield (
+            known.by,
+            "",
+            [(values, rows, None, len(rows)) for values, rows in zip(known.slices, known.rows, strict=True)],
+        )
     for grouping in estimated_groupings(people):
         for estimator in (one for one in grouping.estimators if one != "weighted"):
-            yield grouping.by, list(grouping.members(estimator, people))
+            yield grouping.by, f" ({estimator} estimate)", list(grouping.members(estimator, people))
 
 
 def _named(values: Slice, stratum: str | None) -> str:

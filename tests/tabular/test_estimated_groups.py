@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand import FairRepair, FairReweighter, InputError, load_model
 from evenhand.fairness.analyses.estimated.correction import as_audited
+from evenhand.fairness.analyses.estimated.dependence import following_probabilities
 from evenhand.fairness.forecast import comparisons
 from evenhand.fairness.predictions import UNKNOWN, Membership, Predictions
 from evenhand.fairness.spec import AuditSpec
@@ -139,6 +140,49 @@ def test_both_estimators_take_them_in_fit_alone(rows, population):
     assert weights.weights_.slice.unique().tolist() == ["White", "Black"]
     for fair in (repair, weights):
         assert 0.79 < ratio(fair.predict(population[FEATURES]), population.race) < 1
+
+
+def by_address(rows):
+    """The address is what the probabilities were made from, so a fix by it moves the estimate more than the truth."""
+    return rows.assign(area=special.logit(rows.p_black.clip(0.01, 0.99)))
+
+
+def test_trust_earns_no_pass_for_a_fix_that_goes_by_the_address(rows, population, tmp_path):
+    status, report = repaired(by_address(rows).drop(columns="race"), tmp_path, "--trust-estimates")
+    decided = load_model(tmp_path / "out").predict(by_address(population)[["y_score", *FEATURES]])
+    assert ratio(decided, population.race) < 0.8 < figures(report)["regression"]
+    assert status == 3
+    assert "they go with 'area' by another way" in report["doubts"][0]
+    flips = report["repair"]["flips"]
+    assert all(one[way] <= flips[way] for one in flips["groups"] for way in ("gained", "lost"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_nor_does_it_in_python(rows):
+    first, second = by_address(rows[:8000]), by_address(rows[8000:])
+    model = LogisticRegression().fit(first[FEATURES], first.y_true)
+    fair = FairRepair(model, require=FOUR_FIFTHS, favourable=1, audit={"trust_estimates": True})
+    fair.fit(first[FEATURES], first.y_true, estimated=probabilities(first))
+    report = fair.judge(second[FEATURES], second.y_true, estimated=probabilities(second))
+    assert (report["verdict"], "'area'" in report["doubts"][0]) == ("undecided", True)
+
+
+@pytest.mark.parametrize("rows_a_person", [1, 5])
+def test_features_that_follow_only_the_group_are_not_held_against_the_estimates(rows_a_person):
+    for seed in range(30):
+        own = applicants(2000, seed)
+        # A job that only one group has puts the other's share at exactly 0.
+        own["job"] = np.where((own.race == "Black") & (own.merit > 0.5), "pilot", "other")
+        own = own.loc[own.index.repeat(rows_a_person)]
+        people = people_of(own, score=own.y_score.to_numpy(), person=own.index.to_numpy())
+        assert following_probabilities(own[[*FEATURES, "job"]], people.estimated["race"], people) == []
+
+
+def test_an_address_is_found_where_the_probabilities_have_only_two_values():
+    town = np.random.default_rng(0).random(2000) < 0.5
+    own = pd.DataFrame({"p_black": np.where(town, 0.7, 0.2), "p_white": np.where(town, 0.3, 0.8), "town": town})
+    people = people_of(own, score=np.zeros(len(own)))
+    assert following_probabilities(own[["town"]], people.estimated["race"], people) == ["town"]
 
 
 def test_what_the_estimators_refuse(rows):

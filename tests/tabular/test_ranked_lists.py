@@ -122,10 +122,12 @@ def test_every_door_gives_the_lists_that_were_audited(case):
     np.testing.assert_array_equal(answer, answers.fillna(-1))
 
 
-def test_ties_fall_by_name_whatever_the_order_of_the_rows_or_the_other_lists():
-    rows = applicants(step=1).assign(applicant_id=lambda rows: rows.index + 1000)
+@pytest.mark.parametrize("name", ["{}", "{}.0", "u{}@example.org", "https://example.org/people/{}/cv-as-of-2.0"])
+def test_ties_fall_by_name_whatever_the_order_of_the_rows_or_the_other_lists(name):
+    rows = applicants(step=1).assign(applicant_id=lambda rows: (rows.index * 7919).map(name.format))
     repair(rows, *TOLD)
     out = predicted(rows)
+    assert exported(rows)[1].tolist() == out.y_pred.sort_index().tolist()
     some = rows[rows.list.str.endswith("7")].sample(frac=1, random_state=0)
     assert predicted(some).y_rank.sort_index().tolist() == out.y_rank[some.index].sort_index().tolist()
     assert (out.groupby("list").y_pred.sum() == 4).all()
@@ -263,6 +265,22 @@ def test_taking_from_the_group_that_gets_least_earns_no_pass():
     repair(applicants(2000), *options, "--allow-harm", "--force")
 
 
+def test_lists_that_are_left_alone_report_no_change():
+    record = repair(applicants(3000, penalties=(0, 0), step=1), *TOLD)["repair"]
+    assert record["outcome"] == "already_met"
+    assert all(one["before"] == one["after"] for one in record["figures"])
+
+
+def test_predict_notes_new_categories_and_names_that_the_lot_takes_for_one(capsys):
+    rows = catalogue(600, 15).round(1)
+    repair(rows, "--categories-in", "genres", *EXPOSURE)
+    predicted(rows.assign(genres=rows.genres.mask(rows.index < 3, "Horror").mask(rows.index == 4)))
+    assert "genres: 'Horror' did not occur in training (3 rows)" in printed(capsys)
+    item = load_model("fixed").about.item
+    predicted(rows.assign(**{item: rows[item].astype(str).mask(rows.index == 0, "é").mask(rows.index == 1, "ü")}))
+    assert "the lot can't tell" in printed(capsys)
+
+
 def test_a_margin_is_kept_on_request():
     rows = applicants(4000)
     weakened, kept = (repair(rows, *TOLD, "--force", *more) for more in ((), ("--no-weaken", "--margin", 4)))
@@ -292,7 +310,7 @@ def test_people_are_held_out_whole_or_the_report_says_why_not():
 def test_rows_without_a_label_count_where_the_rule_needs_none():
     rows = applicants()
     shown = rows.groupby("list").y_score.rank(ascending=False) <= 6
-    report = repair(rows.assign(y_true=rows.y_true.where(shown)), *TOLD, "--drop-incomplete")
+    report = repair(rows.assign(y_true=rows.y_true.where(shown)), *TOLD)
     assert report["rows"] == len(pd.read_csv("fixed/preds.csv"))
     assert any("count as not relevant" in note for note in report["notes"])
 

@@ -5,6 +5,7 @@ They stand for the whole table, so the audit must not lose sight of any of that 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.features.screening import without_people
 from evenhand.data.spec import SourceSpec
 from evenhand.data.table import Table, column_key
+from evenhand.fairness.analyses.estimated.dependence import following_probabilities
 from evenhand.fairness.analysis import AuditRows, with_analyses
 from evenhand.fairness.inputs.matching import with_default_names
 from evenhand.fairness.measuring.measurement import exclusion
@@ -28,7 +30,12 @@ from evenhand.fairness.results import Audit, Filtered, RequirementResult, Slice
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
-from evenhand.messages.doubts import data_set_may_have_weights, rows_without_features, slices_not_held_out
+from evenhand.messages.doubts import (
+    data_set_may_have_weights,
+    estimates_contradicted,
+    rows_without_features,
+    slices_not_held_out,
+)
 from evenhand.messages.notice import Notice, as_stored, option, restored
 from evenhand.messages.reading import sheets_not_read
 
@@ -195,6 +202,25 @@ def without_features(rows: Predictions, features: pd.DataFrame, spec: AuditSpec)
             verdict, found = rejudge_in_full(first, replace(rows, absent=absent), spec)
             if verdict != "pass":
                 yield rows_without_features(int(is_blank.sum()), found)
+
+    return Doubt(test)
+
+
+def contradicted_trust(rows: Predictions, features: pd.DataFrame, spec: AuditSpec) -> Doubt:
+    """Nobody can vouch for estimates if the model goes by what the probabilities were made from, such as an address."""
+
+    @cache
+    def following(attribute: str) -> list[str]:
+        own = {"the model's scores": rows.score, "the model's decisions": rows.decision}
+        columns = features.reset_index(drop=True), pd.DataFrame({k: v for k, v in own.items() if v is not None})
+        found = following_probabilities(pd.concat(columns, axis=1), rows.estimated[attribute], rows)
+        return [name for name in found if name not in own] or found[:1]
+
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        estimates = {(name, check.get("estimate")) for check in first["checks"] for name in check["by"]}
+        for name in rows.estimated if spec.trust_estimates else ():
+            if (name, "regression") in estimates and (name, "corrected") not in estimates and following(name):
+                yield estimates_contradicted(name, following(name))
 
     return Doubt(test)
 

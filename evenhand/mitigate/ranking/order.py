@@ -15,8 +15,10 @@ import pandas as pd
 from evenhand.fairness.decisions import Places
 from evenhand.fairness.slicing import rows_by_code
 
-# A name counts by so many bits of each of its last characters, which an exported graph can read too.
-CHARACTERS, BITS = 8, 4
+# A name counts by so many bits of each of its last characters and of its first, which an exported graph can read too.
+LAST, FIRST, BITS = 8, 96, 4
+KEYS = 2 ** (BITS * LAST)
+FIRST_WORTH = np.array([pow(2_654_435_761, 1 + place, KEYS) for place in range(FIRST)])
 PRIME, MULTIPLIER = 2**31 - 1, 1_103_515_245
 # Lists are sorted together if their lengths are within this factor.
 ALIKE = 1.25
@@ -24,14 +26,21 @@ ALIKE = 1.25
 
 def keys_of(names: Sequence[str]) -> np.ndarray:
     """A number for each name. A character outside ASCII counts as 0."""
-    last = np.array([name[::-1][:CHARACTERS] for name in names], dtype=f"<U{CHARACTERS}")
-    codes = last.view("<u4").reshape(len(names), CHARACTERS).astype(np.int64)
-    return np.where(codes < 128, codes % 2**BITS, 0) @ (2 ** (BITS * np.arange(CHARACTERS)))
+    keys = _codes([name[::-1] for name in names], LAST) @ (2 ** (BITS * np.arange(LAST)))
+    first = min(max(map(len, names), default=0) - LAST, FIRST)
+    if first > 0:
+        keys += np.einsum("ij,j->i", _codes([name[:-LAST] for name in names], first), FIRST_WORTH[:first])
+    return keys % KEYS
+
+
+def _codes(texts: list[str], length: int) -> np.ndarray:
+    codes = np.array(texts, dtype=f"<U{length}").view("<u4").reshape(len(texts), length)
+    return np.where(codes < 128, codes % 2**BITS, 0)
 
 
 def draw_lots(query: np.ndarray, list_key: np.ndarray, item_key: np.ndarray, seed: int) -> np.ndarray:
     """From 0 to 1. Rows of one list whose items have the same key, or no name, are told apart by their order."""
-    alike = query.astype(np.int64) * 2 ** (BITS * CHARACTERS) + item_key
+    alike = query.astype(np.int64) * KEYS + item_key
     repeat = pd.Series(alike).groupby(alike).cumcount().to_numpy()
     state = np.full(len(query), seed % PRIME)
     for part in (list_key, item_key, repeat, 0):

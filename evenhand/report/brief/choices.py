@@ -5,7 +5,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
 from evenhand.core.options import Use, options_of, value_type
@@ -136,6 +136,9 @@ def _without_a_pass(diagnosis: Diagnosis, requirement: RequirementResult, caller
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
+    if cast(Any, audit).get("repair", {}).get("warning"):
+        # No number of rows would let this fix pass.
+        is_undecided = False
     # No other model gives a handful of rows a narrow interval.
     small = _too_small(diagnosis) if is_undecided else []
     evidence = list(_for_evidence(diagnosis, requirement, small, caller)) if is_undecided else []

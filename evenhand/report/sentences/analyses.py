@@ -158,6 +158,8 @@ def on_estimates(audit: Audit, requirement: RequirementResult, deciding: Check) 
     yield f"The groups of {names} are estimated, and a pass must hold for every estimate."
     if audit["estimates_trusted"]:
         yield TRUSTED
+    elif requirement["verdict"] == "pass" and "corrected" not in alike:
+        yield "No true values check the probabilities, and even the worst case takes them to be calibrated."
     if figures:
         yield f"By {place_of(shown, with_estimate=False)}, it is {series(figures)}."
     verdicts = {estimator: check["verdict"] for estimator, check in alike.items()}

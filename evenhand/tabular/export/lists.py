@@ -13,7 +13,7 @@ import pandas as pd
 from evenhand.data.columns.categories import MISSING_TEXT
 from evenhand.data.columns.conditions import Condition
 from evenhand.mitigate.ranking.offsets import FURTHEST, Offsets
-from evenhand.mitigate.ranking.order import BITS, CHARACTERS, MULTIPLIER, PRIME
+from evenhand.mitigate.ranking.order import BITS, FIRST, FIRST_WORTH, KEYS, LAST, MULTIPLIER, PRIME
 from evenhand.tabular.export import inputs, repairs
 from evenhand.tabular.export.graph import Graph, Tensor, columns_of, side_by_side, type_of
 from evenhand.tabular.export.model import NO_DECISION, encoded_by, finished, graph_for, inputs_in_words, scored
@@ -129,7 +129,7 @@ def _lists_and_lots(graph: Graph, about: ListsAbout, seed: int) -> tuple[Tensor,
     (query, list_key), *items = (_keys(graph.input(name, object, _COLUMN)) for name in named_columns(about))
     nothing = query * np.int64(0)
     item_key = items[0][1] if items else nothing
-    repeat = _earlier_alike(query * np.int64(2 ** (BITS * CHARACTERS)) + item_key)
+    repeat = _earlier_alike(query * np.int64(KEYS) + item_key)
     state = nothing + np.int64(seed % PRIME)
     for part in (list_key, item_key, repeat, nothing):
         state = _modulo((state + _modulo(part)) * np.int64(MULTIPLIER) + np.int64(1))
@@ -137,8 +137,8 @@ def _lists_and_lots(graph: Graph, about: ListsAbout, seed: int) -> tuple[Tensor,
     return query, state
 
 
-def _modulo(number: Tensor) -> Tensor:
-    return number - number / np.int64(PRIME) * np.int64(PRIME)
+def _modulo(number: Tensor, divisor: int = PRIME) -> Tensor:
+    return number - number / np.int64(divisor) * np.int64(divisor)
 
 
 def _keys(names: Tensor) -> tuple[Tensor, Tensor]:
@@ -146,12 +146,16 @@ def _keys(names: Tensor) -> tuple[Tensor, Tensor]:
     distinct, _, number = names.graph.several("Unique", 3, inputs.without_spaces(names).flat())
     distinct = distinct.op("Unsqueeze", [1])
     have_bit = ["".join(f"\\x{code:02x}" for code in range(128) if code >> bit & 1) for bit in range(BITS)]
-    patterns = [f"(?s).*[{codes}].{{{after}}}" for after in range(CHARACTERS + 2) for codes in have_bit]
+    patterns = [f"(?s).*[{codes}].{{{after}}}" for after in range(LAST + 2) for codes in have_bit]
     bits = side_by_side([distinct.op("RegexFullMatch", pattern=pattern) for pattern in patterns])
-    worth, skipped = 2 ** np.arange(BITS * CHARACTERS), np.zeros(2 * BITS, dtype=int)
+    worth, skipped = 2 ** np.arange(BITS * LAST), np.zeros(2 * BITS, dtype=int)
     ends_in_zero = distinct.op("RegexFullMatch", pattern=r"(?s).*\.0").flat()
     keys = ends_in_zero.where(bits.worth(np.append(skipped, worth)), bits.worth(np.append(worth, skipped)))
-    return number, keys.op("Gather", number)
+    before_last = rf"(?:.{{{LAST + 2},}}|.{{{LAST - 2},{LAST - 1}}}(?:[^.].|.[^0]))"
+    patterns = [f"(?s).{{{place}}}[{codes}]{before_last}" for place in range(FIRST) for codes in have_bit]
+    bits = side_by_side([distinct.op("RegexFullMatch", pattern=pattern) for pattern in patterns])
+    keys = keys + bits.worth(np.outer(FIRST_WORTH, 2 ** np.arange(BITS)).ravel())
+    return number, _modulo(keys, KEYS).op("Gather", number)
 
 
 def _falling(values: Tensor) -> Tensor:

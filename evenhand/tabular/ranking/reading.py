@@ -22,7 +22,6 @@ from evenhand.fairness.analyses.ranked_lists import (
 from evenhand.fairness.decisions import find_places
 from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.copies import find_copies
-from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
@@ -33,7 +32,7 @@ from evenhand.messages import lists as said
 from evenhand.messages.notice import option
 from evenhand.mitigate.ranking.lists import linked, shortlist_of
 from evenhand.tabular.manifest import ListsAbout
-from evenhand.tabular.repair.reading import Scored, refuse_repaired, with_features
+from evenhand.tabular.repair.reading import Scored, read_with_unlabelled, refuse_repaired, with_features
 from evenhand.tabular.repair.request import Request
 
 # Lists that share people are held out together, unless one such web has more than this share of the rows.
@@ -78,7 +77,7 @@ def read_lists(table: Table, request: Request, *, corrects: bool = True) -> Scor
     query = read_identifiers(table, [str(spec.query)], "list")
     item = _item(table, request, spec, query)
     spec = _with_what_is_ranked(table, spec, item)
-    people, _ = read_predictions(table, spec)
+    people = read_with_unlabelled(table, spec)
     if spec.rank:
         _refuse_skipped_places(table, column, people)
     if people.relevance is None:

@@ -177,11 +177,16 @@ class _Judge:
             self._judged[key] = self._repaired(chosen)
         return self._judged[key]
 
+    def _is_changed(self, chosen: Chosen) -> bool:
+        """Drawing ties by lot is no change."""
+        return bool(chosen.offsets.weights.any()) or self._original is not self.lists
+
     def _repaired(self, chosen: Chosen) -> Repaired:
         judging, table, about = self._judging, self._judging.scored.table, self._learned.read.about
         after = self.lists.predictions(chosen.ahead)
         record = self._record(chosen, after)
-        before, judged = (as_judged(one, judging.spec) for one in (self._original.before, after))
+        was = self._original.before if self._is_changed(chosen) else after
+        before, judged = (as_judged(one, judging.spec) for one in (was, after))
         if judged is not after:
             table.note(features.unlabelled_rows_judged())
         selected = f"being in {about.shortlist.words} of a list, with ties drawn by lot" if about.shortlist else None
@@ -200,7 +205,7 @@ class _Judge:
     def _record(self, chosen: Chosen, after: Predictions) -> RepairRecord:
         learner, settings, weights = self._learned.learner, self._settings, chosen.offsets.weights
         lists, ndcg = self._quality_record(chosen)
-        is_changed = bool(weights.any()) or self._original is not self.lists
+        is_changed = self._is_changed(chosen)
         kept = self._quality.skill_kept(ndcg) if is_changed else 1.0
         harm = self._guard.harm(after) or _harm_to_receivers(lists) if is_changed else None
         tried = learner.measure(weights)
@@ -240,7 +245,7 @@ class _Judge:
     def _quality_record(self, chosen: Chosen) -> tuple[ListsRecord, float]:
         """With the NDCG of the repaired lists."""
         learned, quality, read = self._learned, self._quality, self._learned.read
-        after = quality.of(self.lists.places_of(chosen.ahead))
+        after = quality.of(self.lists.places_of(chosen.ahead)) if self._is_changed(chosen) else quality.before
         comparison = Comparison(self.lists, quality, after, read.unit[self._rows], self._judging.spec.alpha)
         names = [*learned.slice_names, *read.about.named]
         weights = chosen.offsets.weights[-len(names) :] if names and chosen.offsets.weights.any() else np.zeros(0)

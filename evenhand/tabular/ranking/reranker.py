@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.categories import distinct, read_identifiers, value_key
+from evenhand.data.columns.categories import distinct, missing_keys, read_identifiers, value_key
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.table import Table
@@ -16,9 +16,10 @@ from evenhand.fairness.analyses.ranked_lists import categories_in_cell
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.predictions import Predictions
 from evenhand.messages import lists as said
+from evenhand.messages.features import unseen_categories
 from evenhand.mitigate.ranking.lists import Lists
 from evenhand.mitigate.ranking.offsets import Offsets, beside
-from evenhand.mitigate.ranking.order import draw_lots, keys_of
+from evenhand.mitigate.ranking.order import KEYS, draw_lots, keys_of
 from evenhand.mitigate.repair.correction import unknown_slices_note
 from evenhand.tabular.manifest import ListsAbout
 from evenhand.tabular.repair.standalone import RepairInputs
@@ -70,7 +71,7 @@ class Reader:
         last = matrix.shape[1] - len(self.inputs.slices)
         if self.inputs.slices and (note := unknown_slices_note(matrix[:, last:])):
             table.note(note)
-        lot = draw_lots(query, _keys(table, about.query), self._item_keys(table), self.seed)
+        lot = draw_lots(query, _keys(table, about.query), self._item_keys(table, query), self.seed)
         score, told = self._scores(table, matrix[:, 0]), beside(matrix[:, last:], self._members(table))
         features = None if self.inputs.encoder is None else matrix[:, 1:last]
         return Lists(Predictions({}, score=score, query=query), score, lot, about.shortlist, told, features)
@@ -88,9 +89,12 @@ class Reader:
             )
         return 0.0 - np.log(given - first + 1)
 
-    def _item_keys(self, table: Table) -> np.ndarray:
+    def _item_keys(self, table: Table, query: np.ndarray) -> np.ndarray:
         if (name := self.about.item) and table.find(name):
-            return _keys(table, name)
+            keys = _keys(table, name)
+            if alike := int(pd.Series(query.astype(np.int64) * KEYS + keys).duplicated().sum()):
+                table.note(said.ties_among_like_names(name, alike))
+            return keys
         if name:
             table.note(said.ties_without_names(name))
         return np.zeros(len(table), dtype=np.int64)
@@ -102,6 +106,10 @@ class Reader:
         if about.categories_in:
             codes, texts = distinct(table, about.categories_in)
             cells, known = list(map(categories_in_cell, texts)), list(map(value_key, about.categories))
+            usual = {*known, *missing_keys(table)}
+            if (is_new := np.array([not usual.issuperset(cell) for cell in cells])[codes]).any():
+                new = {one for at in np.unique(codes[is_new]) for key, one in cells[at].items() if key not in usual}
+                table.note(unseen_categories(about.categories_in, sorted(new), int(is_new.sum()), False))
             members = [np.array([key in cell for cell in cells])[codes] for key in known]
         if not members:
             return sparse.csr_array((len(table), 0))

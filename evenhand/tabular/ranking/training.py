@@ -17,6 +17,7 @@ from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import models as notices
+from evenhand.messages.lists import agent_found_nothing
 from evenhand.mitigate.classification.loss import LogLoss
 from evenhand.mitigate.problem import Loss, Proposal
 from evenhand.mitigate.ranking.lists import Lists, shortlist_of
@@ -94,7 +95,8 @@ def _reweigh(
     journal = Journal(checkpoint, joblib.hash(inputs))
     with progress("reweighting, episodes", most_episodes(problem)) as advance:
         found = search(replace(problem, journal=journal, advance=advance), validation, [POLICY_GRADIENT])
-    show_notes([notices.after_the_search(found.choice.message)])
+    is_short = found.choice.outcome == "closest" and params.reweigh.repair
+    show_notes([agent_found_nothing() if is_short else notices.after_the_search(found.choice.message)])
     journal.discard()
 
     # It is shown even where the baseline is kept.

@@ -208,7 +208,7 @@ class FairRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         people, groups, audit = self._read(X, y, sensitive_features, estimated, sample_weight)
         if estimators.digest_of(own := self._own(X)) == self._taught_by:
             raise InputError("these are the rows that `fit` had. A verdict needs fresh ones.")
-        rows = FreshRows(replace(people, score=own), groups, audit, person, self._are_unusable(X))
+        rows = FreshRows(replace(people, score=own), groups, audit, person, X, self._are_unusable(X))
         inputs = self._inputs(X, sensitive_features)
         delivered = deliver(self._fitted, rows.before, inputs, audit, self._settings(), rows.passes)
         self._shift, record = delivered.shift, delivered.record

@@ -256,7 +256,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if len(np.unique(cases.label[cases.label_weights > 0])) < 2:
             raise InputError("`judge` needs rows with each label, to tell how much of the model's skill is kept.")
         before = cases.decided(cases.chances, learned.own)
-        rows = FreshRows(before, groups, audit, person, self._undecidable(X))
+        rows = FreshRows(before, groups, audit, person, X, self._undecidable(X))
         trial = Trial(rows.before, audit, uses_attribute=self._repair.uses_attribute, allow_harm=self.allow_harm)
         inputs = self._inputs(X, self._sensitive(X, sensitive_features))
 

@@ -10,13 +10,14 @@ from evenhand.core.errors import InputError
 from evenhand.core.plugins import import_object
 from evenhand.data.arrays import table_of_arrays
 from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.inputs.repaired import as_repaired
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Report
 from evenhand.fairness.run import run
-from evenhand.fairness.sources.held_out import without_features
+from evenhand.fairness.sources.held_out import contradicted_trust, without_features
 from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DECISION_RULES, DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import always
@@ -31,10 +32,10 @@ _AS_RETURNED = "evenhand.report.api:AuditReport"
 
 
 class FreshRows:
-    """`before` has the model as it was. `is_blank` marks any rows that `predict` would not decide."""
+    """`before` has the model as it was. `is_blank` marks any rows of `X` that `predict` would not decide."""
 
     def __init__(
-        self, before: Predictions, groups: Groups, audit: AuditSpec, person: Any, is_blank: np.ndarray
+        self, before: Predictions, groups: Groups, audit: AuditSpec, person: Any, X: Any, is_blank: np.ndarray
     ) -> None:
         inputs = groups.inputs
         named = {"weight": inputs.add("weight", before.weight), "person": inputs.add("person", person)}
@@ -47,6 +48,8 @@ class FreshRows:
         if column := named["person"]:
             self.before = replace(before, person=read_identifiers(self._table(before), [column]))
         self._is_blank = is_blank
+        is_table = isinstance(X := to_pandas(X), pd.DataFrame | np.ndarray) and X.ndim == 2
+        self._features = pd.DataFrame(X) if is_table and before.estimated else pd.DataFrame()
 
     def passes(self, after: Predictions) -> bool:
         return self._audit(without_idle_scores(after, self._spec), None, None)["verdict"] == "pass"
@@ -58,7 +61,11 @@ class FreshRows:
 
     def _audit(self, after: Predictions, against: Table | None, warning: str | None) -> Report:
         features = pd.DataFrame({"any": np.where(self._is_blank, np.nan, 0)})
-        doubts = [without_features(replace(after, person=self.before.person), features, self._spec)]
+        people = replace(after, person=self.before.person)
+        doubts = [
+            without_features(people, features, self._spec),
+            contradicted_trust(people, self._features, self._spec),
+        ]
         doubts += [always(no_success(warning))] if warning else []
         # A mark spares the search for these scores among earlier predictions. The record takes its place.
         origin = Origin(doubts=doubts, repaired=as_repaired(False))

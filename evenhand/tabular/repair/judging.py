@@ -23,7 +23,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import as_trained, read_trained, record_divisions
-from evenhand.fairness.sources.held_out import HeldOut, Population, min_size_among, without_features
+from evenhand.fairness.sources.held_out import HeldOut, Population, contradicted_trust, min_size_among, without_features
 from evenhand.fairness.sources.table import Origin, as_report
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import always, withhold
@@ -132,7 +132,8 @@ class Judging:
     ) -> Audit:
         scored, doubts = self.scored, []
         if not self.request.settings.use_attribute:
-            doubts.append(without_features(after, scored.features[self.is_held_out], spec))
+            features = scored.features[self.is_held_out]
+            doubts += [without_features(after, features, spec), contradicted_trust(after, features, spec)]
         for note in unused_weights.among(scored.table.notes):
             doubts.append(always(*map(weights_not_stated, note.fields["columns"])))
         doubts += [always(no_success(warning)) for warning in warnings]

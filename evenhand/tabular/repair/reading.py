@@ -180,12 +180,12 @@ def _read_classes(
         table, cells=table.cells.assign(**{own or DEFAULT_COLUMNS["decision"]: pd.Categorical(likeliest)})
     )
     found = with_defaults(decided, spec.changed(decision=own))
-    return found.changed(decision=own), _read(decided, found)
+    return found.changed(decision=own), read_with_unlabelled(decided, found)
 
 
 def _read_yes_or_no(table: Table, spec: AuditSpec, scores: np.ndarray) -> tuple[AuditSpec, Predictions]:
     found = with_defaults(table, spec)
-    predictions = _read(table, found)
+    predictions = read_with_unlabelled(table, found)
     if predictions.classes:
         raise InputError(
             f"{found.label!r} has several classes. Give each a column of scores, named {CLASS_SCORE}CLASS, or name the "
@@ -203,7 +203,7 @@ def _read_yes_or_no(table: Table, spec: AuditSpec, scores: np.ndarray) -> tuple[
     return found, predictions
 
 
-def _read(table: Table, spec: AuditSpec) -> Predictions:
+def read_with_unlabelled(table: Table, spec: AuditSpec) -> Predictions:
     """Where no rule needs a label, the rows without one are not left out, so nobody need allow that."""
     return read_predictions(table, spec if needs_labels(spec) else spec.changed(drop_incomplete=True))[0]
 
