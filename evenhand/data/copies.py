@@ -28,6 +28,8 @@ MOST_SLIPS, MOST_SLIPS_IN_COPIES = 0.15, 0.05
 FEWEST_TRAIT_VALUES, MOST_TRAITS = 8, 8
 # Traits must show this many people, and this share of the slips that chance would give.
 FEWEST_BY_TRAITS, MOST_SLIPS_BY_TRAITS = 30, 0.03
+# A column with so many values may drift, if neighbours in it share a group this much more often than its trend gives.
+FEWEST_DRIFTING, LEAST_ROUGHNESS = 500, 0.03
 # So many people must recur, and so many slips be expected by chance.
 FEWEST = 10
 # A sample of this many times the root of the rows holds hundreds of pairs, if everyone has two rows.
@@ -190,6 +192,24 @@ def people_by_traits(features: pd.DataFrame, groups: np.ndarray) -> Traits | Non
         if 2 * person.max() < len(person) and _fixes(person, groups, MOST_SLIPS_BY_TRAITS, repeated=FEWEST_BY_TRAITS):
             return Traits(list(columns), person)
     return None
+
+
+def drifting_people(features: pd.DataFrame, groups: np.ndarray) -> Copies | None:
+    """People who recur with traits that change a little from row to row, such as a weight and a balance.
+
+    Rows that are next to each other in such a column share a group more often than any smooth trend explains. Nothing
+    tells how many people there are, so every row may be a copy.
+    """
+    rough = []
+    for name, column in features.select_dtypes("number").items():
+        values, first = np.unique(column.to_numpy(float, na_value=np.nan), return_index=True)
+        if len(values) >= max(FEWEST_DRIFTING, len(column) / 10):
+            in_order, far = groups[first], len(values) // 25
+            near, farther, farthest = (np.mean(in_order[lag:] == in_order[:-lag]) for lag in (1, far, 2 * far))
+            if near - max(2 * farther - farthest, farther) > max(LEAST_ROUGHNESS, 4 / math.sqrt(len(values))):
+                rough.append(repr(name))
+    evidence = f"rows with nearly the same {' or '.join(rough[:MOST_TRAITS])} share a group, as one person's would"
+    return Copies(len(groups), evidence) if len(rough) > 1 else None
 
 
 def _sorts_the_groups(column: pd.Series, groups: np.ndarray) -> bool:

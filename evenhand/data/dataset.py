@@ -19,6 +19,7 @@ from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.copies import (
     Copies,
     Roles,
+    drifting_people,
     fingerprints,
     identifier_columns,
     people_by_traits,
@@ -227,6 +228,7 @@ def find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copie
     copies = copies or recurring_as_copies(table, _roles(table, dataset, spec))
     if not copies and (traits := people_by_traits(dataset.features, dataset.slices()[0])):
         copies = traits.as_copies()
+    copies = copies or drifting_people(dataset.features, dataset.slices()[0])
     if copies:
         table.note(said.copies_across_splits(copies.evidence))
     return copies

@@ -153,6 +153,7 @@ def test_trust_earns_no_pass_for_a_fix_that_goes_by_the_address(rows, population
     assert ratio(decided, population.race) < 0.8 < figures(report)["regression"]
     assert status == 3
     assert "they go with 'area' by another way" in report["doubts"][0]
+    assert evenhand("eval", "--pred", tmp_path / "out/preds.csv", *ESTIMATED, *JUDGING, "--trust-estimates") == 3
     flips = report["repair"]["flips"]
     assert all(one[way] <= flips[way] for one in flips["groups"] for way in ("gained", "lost"))
 

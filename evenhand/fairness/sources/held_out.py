@@ -218,11 +218,12 @@ def contradicted_trust(rows: Predictions, features: pd.DataFrame, spec: AuditSpe
 
     def test(first: RequirementResult) -> Iterator[Notice]:
         estimates = {(name, check.get("estimate")) for check in first["checks"] for name in check["by"]}
-        for name in rows.estimated if spec.trust_estimates else ():
+        # Without trust, a pass holds in the worst case. More rows would not settle any other answer.
+        for name in rows.estimated if spec.trust_estimates or first["verdict"] != "pass" else ():
             if (name, "regression") in estimates and (name, "corrected") not in estimates and following(name):
                 yield estimates_contradicted(name, following(name))
 
-    return Doubt(test)
+    return Doubt(test, UNLESS_FAILED)
 
 
 def weighted_by(rows: Predictions, columns: pd.DataFrame, spec: AuditSpec) -> Doubt:

@@ -12,6 +12,7 @@ from evenhand.core.options import names_in
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.copies import ROW_COLUMN, Copies, Recurring, identifier_columns
 from evenhand.data.features.screening import SAMPLE_ROWS, screened
 from evenhand.data.frames import TEXT
@@ -40,6 +41,7 @@ from evenhand.fairness.readings.table import AsRead, doubts_about_counts, doubts
 from evenhand.fairness.readings.unread import emptied_by_filter, tally, unread_rows
 from evenhand.fairness.results import Audit, Repaired, Report
 from evenhand.fairness.slicing import strata
+from evenhand.fairness.sources.held_out import contradicted_trust
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.notice import Notice, as_stored
@@ -54,7 +56,7 @@ class Origin:
     """What a report says of its input besides what the tables do: the files' hashes, notes, known copies and doubts.
 
     `header` has the file's columns, where the audited table lacks some or sums it up. `repaired` is known where
-    the table itself does not show it.
+    the table itself does not show it, and so are the `features` that such a model goes by.
     """
 
     files: dict[str, str] = field(default_factory=dict)
@@ -64,6 +66,7 @@ class Origin:
     header: Table | None = None
     doubts: Sequence[Doubt] = ()
     repaired: Repaired | None = None
+    features: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -144,8 +147,16 @@ class _TableRows(AuditRows):
             recurring(self.find_people, self.predictions, spec, self.copies),
             *doubts_about_table(self.as_read, audit),
             *self.doubts,
+            *([contradicted_trust(self.predictions, self._repairs_inputs(), spec)] if self.origin.repaired else []),
             always(*unread_rows((note for table in self.tables for note in table.notes), spec)),
         ]
+
+    def _repairs_inputs(self) -> pd.DataFrame:
+        """Which columns a repair went by is not known here, but what it added to each score shows them."""
+        table, people = replace(self.table(), notes=[]), self.predictions
+        if not (people.estimated and people.score is not None and (name := table.find("original_y_score"))):
+            return self.origin.features
+        return pd.DataFrame({"the repair's change": people.score - parse_numbers(table, name).values})
 
     def report(self, audit: Audit, spec: AuditSpec) -> Report:
         people, is_cut = self.predictions, self.as_read.is_cut

@@ -17,7 +17,7 @@ from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Report
 from evenhand.fairness.run import run
-from evenhand.fairness.sources.held_out import contradicted_trust, without_features
+from evenhand.fairness.sources.held_out import without_features
 from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DECISION_RULES, DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import always
@@ -61,14 +61,10 @@ class FreshRows:
 
     def _audit(self, after: Predictions, against: Table | None, warning: str | None) -> Report:
         features = pd.DataFrame({"any": np.where(self._is_blank, np.nan, 0)})
-        people = replace(after, person=self.before.person)
-        doubts = [
-            without_features(people, features, self._spec),
-            contradicted_trust(people, self._features, self._spec),
-        ]
+        doubts = [without_features(replace(after, person=self.before.person), features, self._spec)]
         doubts += [always(no_success(warning))] if warning else []
         # A mark spares the search for these scores among earlier predictions. The record takes its place.
-        origin = Origin(doubts=doubts, repaired=as_repaired(False))
+        origin = Origin(doubts=doubts, repaired=as_repaired(False), features=self._features)
         report: Report = run(TableSource(self._table(after), against, origin), self._spec)
         report.pop("repaired", None)
         return report

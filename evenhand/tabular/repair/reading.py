@@ -9,7 +9,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.copies import Copies, identifier_columns, people_by_traits, recurring_as_copies
+from evenhand.data.copies import Copies, drifting_people, identifier_columns, people_by_traits, recurring_as_copies
 from evenhand.data.features import association
 from evenhand.data.features.inputs import read_features_to_store
 from evenhand.data.features.screening import screened
@@ -124,6 +124,8 @@ def with_features(
         if is_guessed and not copies and (traits := people_by_traits(frame, finest_slices(predictions)[0])):
             table.note(said.held_out_by_traits(traits.evidence))
             predictions = replace(predictions, person=traits.person)
+        elif is_guessed and not copies and (copies := drifting_people(frame, finest_slices(predictions)[0])):
+            table.note(said.copies_across_splits(copies.evidence))
     outputs = [name for name in table.cells if name.startswith((CLASS_SCORE, "reason_"))]
     others = other_columns(table, {*used, *names, *outputs, *map(table.find, DEFAULT_COLUMNS.values())})
     return Scored(table, found, predictions, copies, label, scores, score_columns, classes, frame, dated, others)

@@ -194,6 +194,19 @@ def test_people_who_recur_without_a_name_are_not_learned_by_heart(tmp_path):
     assert "held_out_by_traits" in [one["kind"] for one in report["notices"]]
 
 
+@pytest.mark.parametrize("each", [1, 40])
+def test_nor_are_people_whose_traits_drift(each, tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(8000) // each
+    traits = rng.normal(size=(8000, 4))[who] + rng.normal(0, 0.02, (8000, 4))
+    rows = pd.DataFrame(traits, columns=list("abcd")).assign(sex=rng.choice(["F", "M"], 8000)[who])
+    score = rng.normal(50_000, 7000, 8000) - 3000 * (rows.sex == "F")
+    status, report = repaired(
+        tmp_path, rows.assign(y_score=score, y_true=rng.normal(score, 4000)), "mean_prediction=1500"
+    )
+    assert status != 0 or each == 1
+    assert any("as one person's would" in note for note in report["notes"]) == (each > 1)
+
+
 def test_no_pass_rests_on_held_out_rows_that_lack_the_huge_amounts(tmp_path):
     rows = pay(8000)
     assert repaired(tmp_path, rows, "mean_prediction=1500", "--use-attribute")[0] == 0
