@@ -78,7 +78,8 @@ class Limits(NamedTuple):
             lengths = np.linalg.norm(rows, axis=1).clip(min=1e-300)
             size = (short[taken] / lengths).max()
             system, last = np.vstack([rows.T, short[taken] / size]) / lengths, np.eye(len(values) + 1)[-1]
-            residual = system @ optimize.nnls(system, last, maxiter=50 * sum(system.shape))[0] - last
+            # Before SciPy 1.15, `nnls` fails where limits depend on each other.
+            residual = optimize.lsq_linear(system, last, bounds=(0, np.inf), method="bvls", tol=1e-12).fun
             if abs(residual[-1]) < 1e-12:
                 break
             found = values - size * scale * residual[:-1] / residual[-1]

@@ -91,10 +91,13 @@ class Reader:
 
     def _item_keys(self, table: Table, query: np.ndarray) -> np.ndarray:
         if (name := self.about.item) and table.find(name):
-            keys = _keys(table, name)
-            if alike := int(pd.Series(query.astype(np.int64) * KEYS + keys).duplicated().sum()):
+            codes, names = names_in(table, name)
+            keys, in_list = keys_of(names), query.astype(np.int64) * KEYS
+            if len(pd.unique(keys)) < len(keys) and (
+                alike := len(pd.unique(in_list + codes)) - len(pd.unique(in_list + keys[codes]))
+            ):
                 table.note(said.ties_among_like_names(name, alike))
-            return keys
+            return keys[codes]
         if name:
             table.note(said.ties_without_names(name))
         return np.zeros(len(table), dtype=np.int64)
