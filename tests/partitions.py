@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from evenhand.fairness.metrics.catalogue import OF_ROWS
 from tests.helpers import evenhand
 
 ONE = ("--workers", 1)
@@ -19,6 +20,15 @@ def figures(part, path=""):
         skipped = ("notes", "notices", "provenance", "auc_error_bound")
         return {k: v for key, one in items if key not in skipped for k, v in figures(one, f"{path}/{key}").items()}
     return {path: part}
+
+
+def without_quantiles(part):
+    """A folder that is read in chunks has no medians and no distribution gap."""
+    if isinstance(part, dict):
+        return {key: without_quantiles(one) for key, one in part.items() if key not in OF_ROWS}
+    if isinstance(part, list):
+        return [without_quantiles(one) for one in part if not (isinstance(one, dict) and one.get("metric") in OF_ROWS)]
+    return part
 
 
 def about(report, share=1e-6):

@@ -147,6 +147,7 @@ def by_address(rows):
     return rows.assign(area=special.logit(rows.p_black.clip(0.01, 0.99)))
 
 
+@pytest.mark.filterwarnings("ignore:.*outside its training range")
 def test_trust_earns_no_pass_for_a_fix_that_goes_by_the_address(rows, population, tmp_path):
     status, report = repaired(by_address(rows).drop(columns="race"), tmp_path, "--trust-estimates")
     decided = load_model(tmp_path / "out").predict(by_address(population)[["y_score", *FEATURES]])

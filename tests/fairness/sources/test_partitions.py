@@ -15,7 +15,7 @@ from evenhand.fairness.sources import bands, counting
 from evenhand.tabular.streaming import sample, training
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, staff, training_config
-from tests.partitions import ONE, about, audited, figures
+from tests.partitions import ONE, about, audited, figures, without_quantiles
 
 pytestmark = pytest.mark.slow
 
@@ -224,4 +224,4 @@ def test_partitions_of_numbers_give_the_whole_files_report(options, tmp_path):
     options = ["--task", "regression", "--sensitive", "sex", "race", "--require", "mean_prediction=9000", *options]
     whole, parts = (audited(path, *options) for path in (tmp_path / "whole.csv", write_parts(frame, tmp_path / "p")))
     assert not any("into memory" in note for note in parts["notes"])
-    assert figures(parts) == about(whole)
+    assert figures(without_quantiles(parts)) == about(without_quantiles(whole))
