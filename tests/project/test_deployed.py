@@ -222,7 +222,7 @@ def test_other_kinds_of_model_are_judged_as_predict_decides(project, tmp_path, m
     monkeypatch.chdir(other.folder)
     new.to_csv(ROWS / "april.csv", index=False)
     run_stages(*() if is_numeric else (*TRAINING, *WATCHING[1:]))
-    answers = load_model("models/tabular/baseline" if is_numeric else DEPLOYED).predict(new)
+    answers = load_model(DEPLOYED).predict(new)
     audit, metric = read("plots/tabular/monitor.json")["audit"], "mean_prediction" if is_numeric else "selection_rate"
     assert audit["overall"][metric]["value"] == pytest.approx(answers.mean())
     assert read("plots/tabular/challenger.json")["audit"]["rows"] == 600
@@ -234,7 +234,7 @@ def test_without_dates_new_rows_retrain_and_the_run_says_how_to_stop_that(projec
     other = start(tmp_path / "other", OLD[::4], "--label", "income", "--drop", "day")
     monkeypatch.chdir(other.folder)
     assert "tabular_monitor" not in Path("dvc.yaml").read_text()
-    run_stages("tabular_prepare", "tabular_baseline")
+    run_stages(*TRAINING)
     month(4, 100).to_csv("data/loans/loans.csv", mode="a", header=False, index=False)
     capsys.readouterr()
     run_stages("tabular_prepare")
