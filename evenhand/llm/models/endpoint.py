@@ -6,8 +6,10 @@ import os
 import re
 import ssl
 import threading
+import weakref
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from typing import Any
 
 import openai
@@ -29,6 +31,14 @@ _OWN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent"
 _IS_FILTERED = re.compile(r"content[_ ](filter|policy|management)", re.IGNORECASE)
 
 
+def _own_headers(key: str, request: Any) -> None:
+    """The client adds whatever OPENAI_ variables say, which is meant for another address."""
+    for name in set(request.headers) - _OWN_HEADERS:
+        del request.headers[name]
+    if key:
+        request.headers["Authorization"] = f"Bearer {key}"
+
+
 class Endpoint(LanguageModel):
     """Requests go to the given address alone: through no proxy, after no redirect, and with no other key."""
 
@@ -44,20 +54,17 @@ class Endpoint(LanguageModel):
             timeout=settings.timeout,
             max_retries=settings.retries,
             http_client=openai.DefaultHttpxClient(
-                follow_redirects=False, trust_env=False, verify=_trusted(), event_hooks={"request": [self._own_headers]}
+                follow_redirects=False,
+                trust_env=False,
+                verify=_trusted(),
+                event_hooks={"request": [partial(_own_headers, self._key)]},
             ),
         )
+        weakref.finalize(self, self._client.close)
         self._asked: dict[str, Any] = {"max_tokens": settings.max_tokens, "temperature": settings.temperature or 0}
         if _start_apart(options):
             self._asked |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         self._stopped = threading.Event()
-
-    def _own_headers(self, request: Any) -> None:
-        """The client adds whatever OPENAI_ variables say, which is meant for another address."""
-        for name in set(request.headers) - _OWN_HEADERS:
-            del request.headers[name]
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
 
     @property
     def identity(self) -> str:
