@@ -260,10 +260,14 @@ class RepairReport(Report):
 def read_search(path: Path) -> SearchRecord:
     """A search.json of any release."""
     stored = storage.read_versioned(path, SEARCH_FORMAT, _AnySearch)
-    for one in stored["alternatives"]:
-        if "r2" not in one:
-            storage.of_kind(one, Headline, path)
+    storage.of_kind(
+        stored | {"alternatives": [one for one in stored["alternatives"] if "r2" not in one]}, _OfClassifiers, path
+    )
     return storage.of_kind(upgrade_search(stored), SearchRecord, path)
+
+
+class _OfClassifiers(Versioned):
+    alternatives: list[Headline]
 
 
 class _AnySearch(Frontier):
