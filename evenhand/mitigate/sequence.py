@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evenhand.fairness.results import Audit
-from evenhand.mitigate.results import RepairPath
+from evenhand.messages import models
+from evenhand.mitigate.requirements import LEAST_SKILL
+from evenhand.mitigate.results import Obstacle, RepairPath
 
 # Shares of the whole correction, down to the model as it is.
 STRENGTHS: Sequence[float] = np.linspace(1, 0, 41).round(3).tolist()
@@ -32,6 +34,15 @@ class Walk(NamedTuple):
 def weaken(passes: Callable[[float], bool], strengths: Sequence[float] = STRENGTHS) -> Walk:
     passed = next((step for step, strength in enumerate(strengths) if not passes(strength)), len(strengths))
     return Walk(strengths[max(passed - 1, 0)], min(passed + 1, len(strengths)), passed > 0)
+
+
+def objection(kept: float, lost: str, harm: str | None, *, allow_harm: bool) -> tuple[Obstacle | None, str | None]:
+    """What withholds a correction's pass, and its warning. `lost` is the one for too little skill `kept`."""
+    if kept < LEAST_SKILL:
+        return "no_signal", lost
+    if harm and not allow_harm:
+        return "harm", models.harm_in_held_out_rows(harm, models.allowing_harm())
+    return None, None
 
 
 def as_selected(audit: Audit, walk: Walk | None) -> Audit:

@@ -9,15 +9,13 @@ from evenhand.core.results import DIGITS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import amounts as said
-from evenhand.messages import models
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.regression.fitting import FittedShift, interval_of, of_means
 from evenhand.mitigate.regression.learning import skill
 from evenhand.mitigate.regression.shift import Shift
 from evenhand.mitigate.repair.learning import as_judged, comparisons_as_judged
-from evenhand.mitigate.requirements import LEAST_SKILL
-from evenhand.mitigate.results import BeforeAndAfter, Obstacle, RepairOutcome, RepairRecord
-from evenhand.mitigate.sequence import Walk, weaken
+from evenhand.mitigate.results import BeforeAndAfter, RepairOutcome, RepairRecord
+from evenhand.mitigate.sequence import Walk, objection, weaken
 from evenhand.mitigate.settings import RepairSettings
 
 # At more digits, R² could give away one person's wild error.
@@ -61,7 +59,7 @@ def deliver(
     assert after.score is not None
     had, has = skill(before, own), skill(before, after.score)
     kept, harm = has / had if had > 0 else float(has >= had), Guard(before, spec).harm(after)
-    warning, obstacle = _objection(kept, None if settings.allow_harm else harm)
+    obstacle, warning = objection(kept, said.lost_skill(kept), harm, allow_harm=settings.allow_harm)
     if not warning and lacks_the_tail(after) and passes(as_judged(after, spec)):
         warning, obstacle = said.extremes_not_held_out(), "too_few_rows"
     outcome: RepairOutcome = "closest" if warning else fitted.outcome
@@ -107,9 +105,3 @@ def change_in_skill(before: Predictions, after: Predictions) -> BeforeAndAfter:
     had, has = (round(skill(before, one.score), SKILL_DIGITS) for one in (before, after) if one.score is not None)
     title = "R²" if before.label is not None else "R² against the model's own predictions"
     return BeforeAndAfter(title=title, before=had, after=has)
-
-
-def _objection(kept: float, harm: str | None) -> tuple[str | None, Obstacle | None]:
-    if kept < LEAST_SKILL:
-        return said.lost_skill(kept), "no_signal"
-    return (models.harm_in_held_out_rows(harm, models.allowing_harm()), "harm") if harm else (None, None)

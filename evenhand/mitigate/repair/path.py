@@ -7,15 +7,14 @@ import numpy as np
 
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
-from evenhand.messages import models
 from evenhand.messages.notice import Notice
 from evenhand.mitigate.classification.figures import skill_kept
 from evenhand.mitigate.classification.rescaling import Rescaling
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.repair.correction import Repair, logits_of
-from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence
+from evenhand.mitigate.requirements import lost_skill_sentence
 from evenhand.mitigate.results import Obstacle
-from evenhand.mitigate.sequence import Walk, weaken
+from evenhand.mitigate.sequence import Walk, objection, weaken
 
 # The steps are small at first, where a correction is strong and each step saves most.
 STRENGTHS = [per_cent / 100 for per_cent in (*range(100, 80, -1), *range(80, 40, -2), *range(40, -1, -5))]
@@ -82,11 +81,8 @@ class Trial:
 
     def side_effects(self, after: Predictions) -> SideEffects:
         kept, harm = skill_kept(self._before, after), self._guard.harm(after)
-        if kept < LEAST_SKILL:
-            return SideEffects(kept, harm, "no_signal", lost_skill_sentence(kept, uses_attribute=self._uses_attribute))
-        if harm and not self._allow_harm:
-            return SideEffects(kept, harm, "harm", models.harm_in_held_out_rows(harm, models.allowing_harm()))
-        return SideEffects(kept, harm, None, None)
+        lost = lost_skill_sentence(kept, uses_attribute=self._uses_attribute)
+        return SideEffects(kept, harm, *objection(kept, lost, harm, allow_harm=self._allow_harm))
 
     def walk(self, decided: Callable[[float], Predictions], passes: Callable[[Predictions], bool]) -> Walk:
         """It goes on past a repair that a guard objects to, but never from a sound repair to such a one."""

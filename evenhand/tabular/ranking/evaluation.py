@@ -34,11 +34,12 @@ from evenhand.tabular.outputs import read_scores
 from evenhand.tabular.ranking.command import held_out_lists
 from evenhand.tabular.ranking.dataset import SCORE_COLUMN, ListsData, is_scored_elsewhere, request_of, spec_of
 from evenhand.tabular.ranking.reading import read_lists
-from evenhand.tabular.ranking.repairing import Learned, Repaired, judged_on, repair_lists
+from evenhand.tabular.ranking.repairing import Learned, Repaired, repair_lists
 from evenhand.tabular.ranking.results import AGENT_FORMAT, Agent, Compared, Fix, RankingDetails
 from evenhand.tabular.ranking.serving import SCORER_FOLDER
 from evenhand.tabular.ranking.settings import RankingParams
 from evenhand.tabular.ranking.training import AGENT_FILE
+from evenhand.tabular.repair.judging import Judging
 
 
 class Evaluator:
@@ -63,7 +64,7 @@ class Evaluator:
         if self._scores is not None:
             table.cells[SCORE_COLUMN] = self._scores[_scorer_of(fix)].to_numpy()[rows]
         read = read_lists(table, request, corrects=fix == "offsets")
-        return Learned(read, judged_on(read, self._dataset.mask(split)[rows]))
+        return Learned(read, Judging.on(read.scored, read.request, self._dataset.mask(split)[rows]))
 
     def judged(self, fix: Fix, split: HeldOutRows, params: RankingParams | None = None) -> Repaired:
         params = params or self._params

@@ -15,11 +15,10 @@ from evenhand.core.results import DIGITS
 from evenhand.data.columns.attributes import crossed, intersect, read_attributes
 from evenhand.data.features.screening import protected_attribute
 from evenhand.data.splits import held_out_rows
-from evenhand.fairness.forecast import rows_to_pass, too_few_rows, unforeseen
+from evenhand.fairness.forecast import rows_to_pass, too_few_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.sources.held_out import min_size_among
-from evenhand.messages import features, models
+from evenhand.messages import features
 from evenhand.messages import lists as said
 from evenhand.mitigate import requirements
 from evenhand.mitigate.flips import Described, measure_flips
@@ -33,6 +32,7 @@ from evenhand.mitigate.repair.correction import known_slices
 from evenhand.mitigate.repair.learning import MAX_SLICES
 from evenhand.mitigate.requirements import LEAST_SKILL
 from evenhand.mitigate.results import BeforeAndAfter, Fate, Flips, Obstacle, RepairRecord, RepairReport, RepairTried
+from evenhand.mitigate.sequence import objection
 from evenhand.tabular.dataset import protected_among
 from evenhand.tabular.manifest import ListsAbout, RepairAbout
 from evenhand.tabular.ranking.reading import ScoredLists
@@ -52,16 +52,7 @@ def hold_out(read: ScoredLists) -> Judging:
     is_held_out = held_out_rows(alike, read.unit, settings.held_out, settings.seed)
     if is_held_out.all() or not is_held_out.any():
         raise InputError(f"{scored.table.name} has too few lists: a repair learns from some, and is judged on others.")
-    return judged_on(read, is_held_out)
-
-
-def judged_on(read: ScoredLists, is_held_out: np.ndarray) -> Judging:
-    scored, spec = read.scored, read.scored.spec
-    min_size = min_size_among(is_held_out, scored.predictions, spec) if spec.min_size else 0
-    shrunk = [features.min_size_in_held_out_rows(spec.min_size, min_size)] * (min_size < spec.min_size)
-    for note in (*shrunk, *unforeseen(spec)):
-        scored.table.note(note)
-    return Judging(scored, read.request, is_held_out, spec.changed(min_size=min_size))
+    return Judging.on(scored, read.request, is_held_out)
 
 
 class Learned:
@@ -212,11 +203,9 @@ class _Judge:
         obstacle, why = (
             (None, "") if chosen.walk.passed else _why_no_pass(learner, tried, len(after), settings.max_loss)
         )
-        warning: str | None = None
-        if kept < LEAST_SKILL:
-            obstacle, warning = "no_signal", said.order_lost(kept, not settings.use_attribute)
-        elif harm and not settings.allow_harm:
-            obstacle, warning = "harm", models.harm_in_held_out_rows(harm, models.allowing_harm())
+        lost = said.order_lost(kept, not settings.use_attribute)
+        objected, warning = objection(kept, lost, harm, allow_harm=settings.allow_harm)
+        obstacle = objected or obstacle
         statement, caveat = self._statement() if weights.any() else (None, "")
         auc = learner.guessing_auc if weights.any() else None
         return RepairRecord(

@@ -79,7 +79,7 @@ class Judging:
                 "model's features as columns, or give --use-attribute to decide by each person's group. A column that "
                 "looks like an identifier or a protected attribute is a feature only if --features lists it."
             )
-        settings, spec = request.settings, scored.spec
+        settings = request.settings
         if request.date:
             is_held_out = _newest(scored.table, request.date, unit, settings.held_out)
         else:
@@ -87,8 +87,13 @@ class Judging:
             is_held_out = held_out_rows(strata, unit, settings.held_out, settings.seed)
         if is_held_out.all() or not is_held_out.any():
             raise InputError(f"{scored.table.name} has too few rows, or people, to hold some out.")
-        # The user's `min_size` is about the table that they gave.
-        min_size = min_size_among(is_held_out, scored.predictions, spec)
+        return cls.on(scored, request, is_held_out)
+
+    @classmethod
+    def on(cls, scored: Scored, request: Request, is_held_out: np.ndarray) -> Self:
+        """For rows that are already divided. The user's `min_size` is about the table that they gave."""
+        spec = scored.spec
+        min_size = min_size_among(is_held_out, scored.predictions, spec) if spec.min_size else 0
         if min_size < spec.min_size:
             scored.table.note(said.min_size_in_held_out_rows(spec.min_size, min_size))
         for note in unforeseen(spec):
