@@ -293,6 +293,11 @@ def counted_by_person(found: Finding) -> Worded:
     return (f"With each person counted once, however many rows they have, {it_is(found)}.",)
 
 
+@_doubt
+def with_all_they_took(found: Finding) -> Worded:
+    return (f"Leaving out all that people took by the end of the log, as the next offers will, {it_is(found)}.",)
+
+
 # Rows that were left out
 
 _WITHOUT_THEM = Remedy("the rule need not cover them", "exclude_undefined")

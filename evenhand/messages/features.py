@@ -209,6 +209,76 @@ def item_features_as_categories(columns: list[str]) -> str:
 
 
 @Kind
+def items_in_several(column: str, values: list[str]) -> str:
+    return f"{column!r} lists several values for an item, which counts in each. They are {listing(values)}."
+
+
+@Kind
+def cells_kept_whole(column: str, separator: str) -> str:
+    return (
+        f"each cell of {column!r} is taken for one name, although some hold {separator!r}. If that separates several, "
+        f'set `items.separator` to "{separator}".'
+    )
+
+
+@Kind
+def items_taken_again(again: int, later: int) -> str:
+    return (
+        f"people take items again ({again:,} of the {later:,} that follow a person's first), so the policy may offer "
+        "what they already took. To prevent that, set `repeats: false`."
+    )
+
+
+@Kind
+def items_not_offered_again(order: str | None) -> str:
+    return (
+        "the policy does not offer people what they already took. To allow that, set `repeats: true`. A person's "
+        + (f"rows are put in order by {order!r}." if order else "rows are taken to be in order of time; see `order`.")
+    )
+
+
+@Kind
+def order_of_rows_unknown() -> str:
+    return (
+        "the policy does not offer people what they already took, but the log is sorted by item or outcome, so it is "
+        "trained and valued as if they had nothing. Set `order` to the column of times, or `repeats: true`."
+    )
+
+
+@Kind
+def items_listed_not_offered(column: str) -> str:
+    return f"the policy does not offer people what {column!r} lists. New rows need that column too."
+
+
+@Kind
+def unknown_items_held(column: str, rows: int, place: str) -> str:
+    return f"in {counted(rows, 'row')}, {column!r} lists something that is no item of the policy's (first at {place})."
+
+
+@Kind
+def people_unknown(columns: list[str]) -> str:
+    return (
+        f"these rows lack {listing(columns)}, so they are taken for new people, who have nothing yet. Add that, or "
+        f"give a column that lists each person's items as {option('has')}."
+    )
+
+
+@Kind
+def audited_without_holdings() -> str:
+    return "the policy was audited without leaving out what people have, so its parity may differ here."
+
+
+@Kind
+def held_items_left_out(holders: int, rows: int) -> str:
+    return f"{holders:,} of {counted(rows, 'row')} are of people who already have an item, and are not offered it."
+
+
+@Kind
+def lists_cut_short(rows: int) -> str:
+    return f"too few items are left for {counted(rows, 'row')}, whose last offers are blank."
+
+
+@Kind
 def in_items_file(file: str, note: str) -> str:
     return f"{file}: {note}"
 

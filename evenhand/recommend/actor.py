@@ -9,6 +9,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import nn
 
 from evenhand.recommend.network import Network
+from evenhand.recommend.offers import FAR_BELOW
 
 HIDDEN = 64
 # Ridge penalties for each row, of the start's straight and curved part.
@@ -16,7 +17,10 @@ STRAIGHT, CURVED = 1e-5, 1e-3
 
 
 class _Body(nn.Module):
-    """A hidden layer beside the context itself, so that a linear reward needs no approximating."""
+    """A hidden layer beside the context itself, so that a linear reward needs no approximating.
+
+    What follows the context's `features` is passed on untouched.
+    """
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -27,7 +31,7 @@ class _Body(nn.Module):
         return self.forward_actor(contexts), self.forward_critic(contexts)
 
     def forward_actor(self, contexts: torch.Tensor) -> torch.Tensor:
-        return torch.cat([torch.tanh(self.hidden(contexts)), contexts], dim=1)
+        return torch.cat([torch.tanh(self.hidden(contexts[:, : self.hidden.in_features])), contexts], dim=1)
 
     def forward_critic(self, contexts: torch.Tensor) -> torch.Tensor:
         """The rewards come with their baseline taken off, so the critic has nothing to see."""
@@ -35,17 +39,23 @@ class _Body(nn.Module):
 
 
 class Actor(ActorCriticPolicy):
-    """An action is the item in one place of the list, so its probability is the item's chance over the list's size."""
+    """An action is the item in one place of the list, so its probability is the item's chance over the list's size.
 
-    def __init__(self, *arguments: Any, list_size: int = 1, **options: Any) -> None:
-        self.list_size = list_size
+    An observation may end in `masks` marks, one for each item, of those that the customer already has.
+    """
+
+    def __init__(self, *arguments: Any, list_size: int = 1, masks: int = 0, **options: Any) -> None:
+        self.list_size, self.masks = list_size, masks
         super().__init__(*arguments, **options)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = _Body(self.features_dim)  # type: ignore[assignment]
+        self.mlp_extractor = _Body(self.features_dim - self.masks)  # type: ignore[assignment]
 
     def _get_action_dist_from_latent(self, latent_pi: torch.Tensor) -> Distribution:
-        scores = self.action_net(latent_pi)
+        scores = self.action_net(latent_pi[:, : self.mlp_extractor.latent_dim_pi])
+        if self.masks:
+            last = scores.detach().amin(dim=1, keepdim=True) - FAR_BELOW
+            scores = torch.where(latent_pi[:, -self.masks :] > 0, last, scores)
         return self.action_dist.proba_distribution(scores if self.list_size == 1 else self._capped(scores))
 
     def _capped(self, scores: torch.Tensor) -> torch.Tensor:

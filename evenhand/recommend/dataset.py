@@ -1,5 +1,6 @@
 """Tables of choices (who chose what) and logs (who was offered what, and the reward)."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, NotRequired, Self
 
@@ -10,19 +11,21 @@ from pydantic import BeforeValidator, Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import FeatureAbout
+from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.dates import read_moments
-from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
+from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent, to_binary
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.dataset import Dataset, make_dataset
 from evenhand.data.features.association import cramers_v, levels_of
 from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import file_hashes
-from evenhand.data.source import read_source
+from evenhand.data.source import read_source, read_times
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 from evenhand.messages.notice import as_stored
+from evenhand.recommend.holdings import Holdings, LogColumns, Takings, are_repeated, listed_in, packed, unpacked
 from evenhand.recommend.items import Items, ItemsSpec, read_items
 
 MAX_ACTIONS = 1_000
@@ -44,7 +47,8 @@ def _path_or_keys(items: object) -> object:
 class OfferSpec(DatasetSpec):
     """Without a `reward`, the table is one of choices. `true_rewards` names a simulated log's column per action.
 
-    A log of lists has a row for each item shown, with its `position`.
+    A log of lists has a row for each item shown, with its `position`. Nobody is offered what the column `has` lists
+    or, unless `repeats` allows it, what they took in a row that is earlier by the column `order`.
     """
 
     action: Text
@@ -52,6 +56,9 @@ class OfferSpec(DatasetSpec):
     positive: Text | None = None
     propensity: Text | None = None
     position: Text | None = None
+    has: Text | None = None
+    repeats: bool | None = None
+    order: Text | None = None
     items: Annotated[ItemsSpec | None, BeforeValidator(_path_or_keys)] = None
     true_rewards: dict[Text, Text] = Field(default_factory=dict)
 
@@ -61,8 +68,28 @@ class OfferSpec(DatasetSpec):
             raise ValueError("`propensity`, `positive` and `position` belong to a log, which also needs `reward`.")
         return self
 
+    @model_validator(mode="after")
+    def _knows_what_people_have(self) -> Self:
+        if self.has and (self.repeats or self.order):
+            raise ValueError("`has` lists what must not be offered, so `repeats` and `order` have no say. Give one.")
+        if not (self.has or self.person) and (self.repeats is False or self.order):
+            raise ValueError("to know what people already took, name the `person`, or a column that lists it as `has`.")
+        return self
+
+    def log_columns(self, table: Table, folder: Path) -> LogColumns:
+        own = {table.column(name) for name in (self.action, self.reward) if name}
+        return LogColumns(
+            dataset=folder.name,
+            person=list(self.person),
+            action=self.action,
+            reward=self.reward,
+            positive=self.positive,
+            merge={name: merge for name, merge in self.merge.items() if table.column(name) in own},
+            bins={name: edges for name, edges in self.bins.items() if table.column(name) in own},
+        )
+
     def outcome_columns(self) -> list[str]:
-        of_log = filter(None, [self.reward, self.propensity, self.position])
+        of_log = filter(None, [self.reward, self.propensity, self.position, self.has, self.order])
         of_items = self.items.columns_in_the_log() if self.items else []
         return [self.action, *of_log, *of_items, *self.true_rewards.values()]
 
@@ -75,6 +102,7 @@ class OfferAbout(FeatureAbout):
     actions: list[str]
     items: NotRequired[Items]
     is_drawn_by_date: NotRequired[bool]
+    holdings: NotRequired[Holdings]
 
 
 OfferData = Dataset[OfferAbout]
@@ -93,6 +121,7 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
         files = {Path(name).name: digest for name, digest in file_hashes(source).items()}
 
     dataset = make_dataset(table, kept, outcomes, spec, folder, shares, seed)
+    table = replace(table, notes=[])
     dataset.about["files"] |= {name: digest for name, digest in files.items() if name not in dataset.about["files"]}
     if (slices := len(dataset.slices()[1])) > MAX_SLICES:
         raise InputError(f"{listing(spec.sensitive)} make {slices:,} slices; the recommender takes {MAX_SLICES}.")
@@ -100,15 +129,67 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
         raise InputError(f"the training split has {units} people or rows; a recommender needs {FEWEST_UNITS}.")
     for name, column in dataset.features.items():
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
-            note = said.feature_gives_action_away(str(name), strength)
-            dataset.about["notes"].append(note)
-            dataset.about["notices"] += as_stored([note])
+            table.note(said.feature_gives_action_away(str(name), strength))
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
     if is_drawn_by_date:
         about["is_drawn_by_date"] = True
     if items:
         about["items"] = items
-    return dataset.described(about)
+    described = dataset.described(about)
+    if spec.has or (spec.person and not spec.repeats):
+        _add_holdings(described, table, spec, folder)
+    about["notes"] += table.notes
+    about["notices"] += as_stored(table.notes)
+    return described
+
+
+def _add_holdings(dataset: OfferData, table: Table, spec: OfferSpec, folder: Path) -> None:
+    about, taken = dataset.about, takings(dataset)
+    if spec.has:
+        has = listed_in(table, spec.has, about["actions"], item_names(about)).toarray()
+        taken.refuse_hindsight(has, spec.has, about["actions"])
+        table.note(said.items_listed_not_offered(spec.has))
+        about["holdings"] = Holdings(column=spec.has)
+    elif spec.repeats is None and are_repeated(*(counts := taken.repeats(dataset.mask("train")))):
+        table.note(said.items_taken_again(*counts))
+        return
+    else:
+        has = taken.before(_moments(dataset, table, spec, taken))
+        about["holdings"] = Holdings()
+    if spec.person:
+        about["holdings"]["log"] = spec.log_columns(table, folder)
+    if has.any():
+        dataset.outcomes["has"] = packed(has)
+
+
+def _moments(dataset: OfferData, table: Table, spec: OfferSpec, taken: Takings) -> np.ndarray:
+    """What puts a person's rows in order: a column of times, or else the file."""
+    dates = dataset.features[[name for name, one in dataset.about["inputs"].items() if one["type"] == "date"]]
+    varying = [name for name, days in dates.items() if days.groupby(taken.person).nunique().max() > 1]
+    only_date = varying[0] if len(varying) == 1 and not dates[varying[0]].hasnans else None
+    order = spec.order or spec.split_date or only_date
+    moments = read_times(table, order) if order else taken.visits(dataset.outcomes.get("position"))
+    if not order and taken.are_sorted(moments):
+        table.note(said.order_of_rows_unknown())
+        return np.zeros(len(table))
+    table.note(said.items_not_offered_again(order))
+    return moments
+
+
+def read_reward(
+    table: Table, name: str, positive: str | None, regrouping: Regrouping, *, is_whole_log: bool = True
+) -> np.ndarray:
+    """A part of a log may have one outcome only, and rows that still wait for theirs, which get 0 or NaN."""
+    is_regrouped = table.column(name) in regrouping.regrouped_columns(table)
+    numbers = parse_numbers(table, name)
+    are_words = numbers.unreadable.any() and np.isnan(numbers.values).all()
+    if not (positive or is_regrouped or are_words):
+        return read_numbers(table, name, required=is_whole_log)
+    if is_whole_log:
+        return read_label(table, name, read_outcome(table, name, regrouping), positive) * 1.0
+    values = regrouping.categories(table, name, strict=False, outcome=True)
+    is_known = ~values.isna()
+    return 1.0 * (is_known & to_binary(table, name, values, positive) if is_known.any() else is_known)
 
 
 def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
@@ -130,12 +211,7 @@ def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
         if not spec.person:
             table.note(said.list_rows_as_people())
     if spec.reward:
-        is_regrouped = table.column(spec.reward) in spec.regrouped_columns(table)
-        if spec.positive or is_regrouped or parse_numbers(table, spec.reward).unreadable.all():
-            values = read_outcome(table, spec.reward, spec)
-            outcomes["reward"] = read_label(table, spec.reward, values, spec.positive) * 1.0
-        else:
-            outcomes["reward"] = read_numbers(table, spec.reward, required=True)
+        outcomes["reward"] = read_reward(table, spec.reward, spec.positive, spec)
         if outcomes["reward"].nunique() < 2:
             raise InputError(f"the reward {spec.reward!r} is the same in every row, so there is nothing to learn.")
     if spec.propensity:
@@ -163,6 +239,10 @@ def item_names(about: OfferAbout) -> list[str]:
     return about.get("items", {}).get("names", about["actions"])
 
 
+def item_categories(about: OfferAbout) -> list[list[str]]:
+    return [[own] if isinstance(own, str) else own for own in about.get("items", {}).get("categories", [])]
+
+
 def item_traits(about: OfferAbout) -> np.ndarray:
     """A row for each item, which may have no column."""
     return np.array(about.get("items", {}).get("traits", [[]] * len(about["actions"])), dtype=float)
@@ -186,6 +266,23 @@ def reward_range(dataset: OfferData) -> tuple[float, float]:
 
 def logged_actions(dataset: OfferData) -> np.ndarray:
     return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype(TEXT))
+
+
+def takings(dataset: OfferData) -> Takings:
+    """An item was taken if it was chosen, or if its reward is above 0."""
+    took = dataset.outcomes["reward"].to_numpy() > 0 if "reward" in dataset.outcomes else np.ones(len(dataset), bool)
+    return Takings(dataset.units, logged_actions(dataset), took, len(dataset.about["actions"]))
+
+
+def already_had(dataset: OfferData) -> np.ndarray | None:
+    """By row and item, what must not be offered. None if there is nothing of the kind."""
+    return unpacked(dataset.outcomes["has"], len(dataset.about["actions"])) if "has" in dataset.outcomes else None
+
+
+def had_in_the_end(dataset: OfferData) -> np.ndarray | None:
+    """Where a policy goes by the log: what it would not offer each row's person today."""
+    holdings = dataset.about.get("holdings")
+    return takings(dataset).in_the_end() if holdings and "column" not in holdings else None
 
 
 def true_rewards(dataset: OfferData) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """What is known of the items besides their identifiers: names, categories and features."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, NotRequired
 
@@ -11,9 +12,12 @@ from typing_extensions import TypedDict
 from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.columns.attributes import Regrouping
-from evenhand.data.columns.categories import read_categories, show_missing, value_key
+from evenhand.data.columns.categories import MISSING, read_categories, show_missing, value_key
+from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import read_complete
-from evenhand.data.features.encoder import fit_encoder
+from evenhand.data.columns.numbers import is_numeric, parse_numbers
+from evenhand.data.columns.sets import read_sets, with_lists_as_text
+from evenhand.data.features.encoder import MAX_CATEGORIES, fit_encoder
 from evenhand.data.features.inputs import read_features
 from evenhand.data.features.new_rows import options_set
 from evenhand.data.io.reader import read_table
@@ -27,7 +31,7 @@ class ItemsSpec(ReadOptions):
     """Columns of the table at `path`, which has a row for each item, or else of the log itself.
 
     In a table of their own, the `id` has the action's name and all other columns are `features`, unless these say
-    otherwise.
+    otherwise. A cell may list several categories, and shows its own `separator` unless that is given.
     """
 
     path: Text | None = None
@@ -36,6 +40,7 @@ class ItemsSpec(ReadOptions):
     category: Text | None = None
     features: Texts | None = None
     categorical: Texts = []
+    separator: str | None = None
 
     def columns_in_the_log(self) -> list[str]:
         return [] if self.path else [*filter(None, [self.name, self.category]), *(self.features or [])]
@@ -44,11 +49,12 @@ class ItemsSpec(ReadOptions):
 class Items(TypedDict):
     """Each list follows the data set's actions. No two `names` are alike.
 
-    `traits` are the features and the category as a few centred numbers, the most telling first.
+    Where any item is in several `categories`, each has a list. `traits` are the features and the category as a few
+    centred numbers, the most telling first.
     """
 
     names: NotRequired[list[str]]
-    categories: NotRequired[list[str]]
+    categories: NotRequired[list[str] | list[list[str]]]
     traits: NotRequired[list[list[float]]]
 
 
@@ -65,21 +71,34 @@ def read_items(spec: ItemsSpec, folder: Path, log: Table, column: str, action: p
     source = _own_table(spec, folder, log, column, actions) if spec.path else _Source(log, action.codes)
     table = source.table
     features = _feature_names(spec, table, column)
-    for name in dict.fromkeys([*filter(None, [spec.name, spec.category]), *features]):
-        _refuse_two_answers(source, name, actions)
-    one_each = table.take(np.unique(source.action, return_index=True)[1])
+    category = spec.category and table.column(spec.category)
+    described = list(dict.fromkeys([*features, *filter(None, [category])]))
+    sets = {name: found for name in described if (found := _sets_in(table, name, spec.separator, name == category))}
+    for name in dict.fromkeys([*filter(None, [spec.name]), *described]):
+        codes = pd.factorize(pd.Series(sets[name]))[0] if name in sets else read_categories(table, name).codes
+        _refuse_two_answers(source, name, pd.Series(codes), actions)
+    first_rows = np.unique(source.action, return_index=True)[1]
+    one_each, sets = table.take(first_rows), {name: [rows[row] for row in first_rows] for name, rows in sets.items()}
+    for name, of_items in sets.items():
+        if max(map(len, of_items)) > 1:
+            table.note(said.items_in_several(name, sorted(set().union(*of_items))))
 
     items = Items()
     if spec.name:
         items["names"] = _distinct_names(read_categories(one_each, spec.name), actions)
-    if spec.category:
-        items["categories"] = list(show_missing(read_categories(one_each, spec.category)))
-    if described := list(dict.fromkeys([*features, *map(table.column, filter(None, [spec.category]))])):
-        coded = [*spec.categorical, *filter(None, [spec.category])]
-        frame, _ = read_features(one_each, described, Regrouping(), coded, are_listed=True)
-        items["traits"] = _traits(frame).round(5).tolist()
+    if category in sets:
+        items["categories"] = [list(own) or [MISSING] for own in sets[category]]
+    elif category:
+        items["categories"] = list(show_missing(read_categories(one_each, category)))
+    encoded = list(map(_indicators, sets.values()))
+    if plain := [name for name in described if name not in sets]:
+        coded = [*spec.categorical, *filter(None, [category])]
+        frame, _ = read_features(one_each, plain, Regrouping(), coded, are_listed=True)
+        encoded.append(fit_encoder(frame).transform(frame))
         if as_words := [name for name in frame.select_dtypes(exclude="number") if name not in map(table.column, coded)]:
             table.note(said.item_features_as_categories(as_words))
+    if encoded:
+        items["traits"] = _traits(np.hstack(encoded)).round(5).tolist()
     if spec.path:
         log.notes += [said.in_items_file(Path(table.name).name, note) for note in table.notes]
     return items, table
@@ -111,8 +130,21 @@ def _feature_names(spec: ItemsSpec, table: Table, column: str) -> list[str]:
     return [name for name in table.cells if name not in taken]
 
 
-def _refuse_two_answers(source: _Source, name: str, actions: list[str]) -> None:
-    codes = pd.Series(read_categories(source.table, name).codes)
+def _sets_in(table: Table, name: str, separator: str | None, is_category: bool) -> list[tuple[str, ...]] | None:
+    """A comma or a slash may also be part of a feature's numbers or dates."""
+    texts = replace(with_lists_as_text(table, name), notes=[])
+    if not is_category and (holds_dates(texts, name) or is_numeric(parse_numbers(texts, name))):
+        return None
+    return read_sets(table, name, separator)
+
+
+def _indicators(sets: list[tuple[str, ...]]) -> np.ndarray:
+    """A column for each of the commonest values."""
+    common = [value for value, _ in Counter(value for own in sets for value in own).most_common(MAX_CATEGORIES)]
+    return np.array([[value in own for value in common] for own in sets], dtype=float)
+
+
+def _refuse_two_answers(source: _Source, name: str, codes: pd.Series, actions: list[str]) -> None:
     if (differs := codes != codes.groupby(source.action).transform("first")).any():
         row = int(differs.to_numpy().argmax())
         raise InputError(
@@ -131,7 +163,6 @@ def _distinct_names(names: pd.Categorical, actions: list[str]) -> list[str]:
     ]
 
 
-def _traits(features: pd.DataFrame) -> np.ndarray:
-    encoded = fit_encoder(features).transform(features)
+def _traits(encoded: np.ndarray) -> np.ndarray:
     left, sizes, _ = np.linalg.svd(encoded - encoded.mean(axis=0), full_matrices=False)
     return (left * sizes)[:, sizes > 1e-6][:, :MOST_TRAITS]

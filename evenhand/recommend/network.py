@@ -12,11 +12,13 @@ from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
 from evenhand.data.about import AboutRows
 from evenhand.data.features.new_rows import TrainingRows
+from evenhand.recommend.holdings import Holdings
 from evenhand.recommend.offers import as_served
 from evenhand.recommend.offline.estimates import ENCODER_FILE
 from evenhand.recommend.settings import Serve
 
-POLICY_FORMAT = 2
+# A policy that leaves out what people have is of format 3, so that no release serves it without doing so.
+POLICY_FORMAT, WITHOUT_HOLDINGS = 3, 2
 MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
 
@@ -52,6 +54,7 @@ class PolicyAbout(AboutRows):
     data: dict[str, str]
     seed: NotRequired[int]
     names: NotRequired[list[str]]
+    holdings: NotRequired[Holdings]
 
 
 class PolicyManifest(storage.Versioned, PolicyAbout):
@@ -74,8 +77,8 @@ class Network:
             values = (np.tanh(values) if index else values) @ weight.T + bias
         return (values if self.skip is None else values + contexts @ self.skip.T).astype(float)
 
-    def chances(self, contexts: np.ndarray, serve: Serve = "sample") -> np.ndarray:
-        return as_served(self.scores(contexts), serve, self.list_size)
+    def chances(self, contexts: np.ndarray, serve: Serve = "sample", has: np.ndarray | None = None) -> np.ndarray:
+        return as_served(self.scores(contexts), serve, self.list_size, has)
 
 
 def save_policy(folder: Path, network: Network, encoder: bytes, about: PolicyAbout) -> None:
@@ -86,7 +89,7 @@ def save_policy(folder: Path, network: Network, encoder: bytes, about: PolicyAbo
     for name, content in files.items():
         storage.write_bytes(folder / name, content)
     manifest: PolicyManifest = {
-        "format": POLICY_FORMAT,
+        "format": POLICY_FORMAT if "holdings" in about else WITHOUT_HOLDINGS,
         "sha256": {name: storage.sha256(content) for name, content in files.items()},
         "versions": storage.versions("scikit-learn", "stable-baselines3"),
         "list_size": network.list_size,

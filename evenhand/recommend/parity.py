@@ -54,7 +54,7 @@ class ParityPrices:
         """Update the prices from the current policy on these rows, and return each one's price for each item."""
         exposure = self._item_groups.exposure(chances)
         prices = sum((one.charge(exposure, rows) for one in self._multipliers), np.zeros_like(exposure))
-        return prices[:, self._item_groups.of_item]
+        return self._item_groups.by_item(prices)
 
 
 class _Multipliers:

@@ -22,7 +22,7 @@ from evenhand.core.console import progress
 from evenhand.recommend.actor import Actor
 from evenhand.recommend.feedback.raters import Feedback
 from evenhand.recommend.network import Network
-from evenhand.recommend.offers import ItemGroups, favourites, for_catalogue, log_chances_of
+from evenhand.recommend.offers import ItemGroups, favourites, log_chances_of, log_reference, ranked_last, without
 from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.parity import ParityPrices, held_slices, slice_rates
 from evenhand.recommend.results import Update
@@ -37,7 +37,6 @@ MOST_CONTEXTS, MOST_CELLS = 20_000, 2_000_000
 # The first imitation looks at this many times as many.
 FIRST_LOOK = 5
 LEAST_TEMPERATURE = 0.01
-LEAST_REFERENCE_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Learned:
 @threadpool_limits.wrap(1)
 def learn(estimates: RowEstimates, objective: PolicyObjective, seed: int, title: str = "PPO") -> Learned:
     """Train a policy. `estimates` and the objective's rewards hold the training rows."""
-    env = OfferEnv(estimates.contexts, objective.rewards)
+    env = OfferEnv(estimates.contexts, objective.rewards, estimates.has)
     agent = PPO(
         Actor,
         BatchedOffers(env, CUSTOMERS),
@@ -120,7 +119,10 @@ def learn(estimates: RowEstimates, objective: PolicyObjective, seed: int, title:
         gamma=0.0,
         normalize_advantage=False,
         vf_coef=0.0,
-        policy_kwargs={"list_size": objective.item_groups.list_size if objective.item_groups else 1},
+        policy_kwargs={
+            "list_size": objective.item_groups.list_size if objective.item_groups else 1,
+            "masks": 0 if estimates.has is None else estimates.has.shape[1],
+        },
         seed=seed,
         device="cpu",
     )
@@ -130,6 +132,8 @@ def learn(estimates: RowEstimates, objective: PolicyObjective, seed: int, title:
     with progress(f"{title}, updates", objective.updates) as advance:
         shaping = _Shaping(actor, env, estimates, objective, seed, advance)
         agent.learn(objective.updates * CUSTOMERS * STEPS, callback=shaping)
+    # The agent's archive would keep the last customers' rows.
+    agent._last_obs = None
     return Learned(actor.plain(), shaping.curve, agent)
 
 
@@ -164,13 +168,14 @@ class _Shaping(BaseCallback):
         objective = self.objective
         attraction = objective.pull * estimates.log_propensities() if objective.pull else 0.0
         if objective.previous:
-            least = for_catalogue(LEAST_REFERENCE_CHANCE, estimates.rewards.shape[1])
-            attraction += objective.kl_weight * np.log(objective.previous.chances(estimates.contexts) + least)
+            previous = objective.previous.chances(estimates.contexts, has=estimates.has)
+            attraction += objective.kl_weight * log_reference(previous)
         return attraction
 
     def _on_training_start(self) -> None:
         rows = self._some_rows(FIRST_LOOK)
-        estimates = self.estimates.take(rows)
+        # The scores are for all items, whoever has them.
+        estimates = replace(self.estimates.take(rows), has=None)
         worth = self.objective.rewards[rows] / self.spread + self._attraction(estimates)
         self.actor.imitate(estimates.contexts, worth / self.objective.temperature(0))
 
@@ -189,6 +194,7 @@ class _Shaping(BaseCallback):
         if self.prices:
             rewards -= self.prices.charge(served, rows)
         self.env.contexts, self.env.rewards = estimates.contexts, rewards - _baseline(rewards, log_chances)
+        self.env.has = estimates.has
         # The customers who were waiting belong to the last update's rows.
         self.model._last_obs = self.env.arrive(CUSTOMERS)
         self.advance()
@@ -202,9 +208,11 @@ class _Shaping(BaseCallback):
     def _look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The policy's log chances, and its chances as served, which go into the curve."""
         list_size = self.item_groups.list_size
-        scores = self.actor.plain().scores(self.estimates.contexts[rows])
+        has = None if self.estimates.has is None else self.estimates.has[rows]
+        scores = ranked_last(self.actor.plain().scores(self.estimates.contexts[rows]), has)
         log_chances = log_chances_of(scores, list_size)
         served = np.exp(log_chances) if self.objective.serve == "sample" else favourites(scores, list_size)
+        served = without(served, has)
         slices = self.estimates.slice[rows]
         rates = slice_rates(self.item_groups.exposure(served), slices, np.intersect1d(self.held, slices))
         gap = np.ptp(rates, axis=0).max() if len(rates) else 0
@@ -227,23 +235,26 @@ def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
 class OfferEnv(gym.Env[np.ndarray, int]):
     """Customers arrive one at a time, and each is offered one action.
 
-    Observation: the encoded context of a row drawn at random. It holds no sensitive attribute.
+    Observation: the encoded context of a row drawn at random. It holds no sensitive attribute. With `has`, a mark
+    follows for each item that the customer already has.
     Action: the index of an offer.
-    Reward: `rewards[row, action]`. Both tables may be replaced before new customers `arrive`, as parity prices move.
+    Reward: `rewards[row, action]`. The tables may be replaced before new customers `arrive`, as parity prices move.
     Episode: never ends. An offer does not affect the next customer, so the right discount is 0.
     """
 
-    def __init__(self, contexts: np.ndarray, rewards: np.ndarray) -> None:
+    def __init__(self, contexts: np.ndarray, rewards: np.ndarray, has: np.ndarray | None = None) -> None:
         self.contexts = contexts.astype(np.float32)
-        self.rewards = rewards
+        self.rewards, self.has = rewards, has
+        width = contexts.shape[1] + (0 if has is None else has.shape[1])
         largest = float(np.finfo(np.float32).max)
-        self.observation_space = gym.spaces.Box(-largest, largest, contexts.shape[1:], np.float32)
+        self.observation_space = gym.spaces.Box(-largest, largest, (width,), np.float32)
         self.action_space = gym.spaces.Discrete(rewards.shape[1])  # type: ignore[assignment]
         self._rows = np.zeros(1, dtype=int)
 
     def arrive(self, count: int) -> np.ndarray:
         self._rows = self.np_random.integers(len(self.contexts), size=count)
-        return self.contexts[self._rows]
+        contexts = self.contexts[self._rows]
+        return contexts if self.has is None else np.hstack([contexts, self.has[self._rows]])
 
     def serve(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next customers' contexts, and the rewards for the waiting ones."""

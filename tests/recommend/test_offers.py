@@ -40,7 +40,7 @@ def test_every_item_is_drawn_by_its_chance_in_every_place_and_never_twice():
 
 
 def test_exposure_is_the_share_of_the_places_that_a_shelf_could_fill():
-    item_groups = ItemGroups(["one item", "two", "five"], np.array([0, 1, 1, 2, 2, 2, 2, 2]), list_size=3)
+    item_groups = ItemGroups(["one item", "two", "five"], np.eye(3, dtype=bool)[[0, 1, 1, 2, 2, 2, 2, 2]], list_size=3)
     assert item_groups.exposure(np.array([[1.0, 1, 0, 1, 0, 0, 0, 0]]))[0] == pytest.approx([1, 1 / 2, 1 / 3])
 
 
@@ -56,7 +56,9 @@ def test_ppo_fills_a_list_under_parity_and_its_value_is_estimated(log, by_catego
     rows = np.flatnonzero(log.dataset.mask("test"))
     train, test = estimates.take(log.dataset.mask("train")), estimates.take(rows)
     by_lean = np.corrcoef(train.slice, train.rewards.T)[0, 1:].argsort().argsort() // 4
-    item_groups = ItemGroups(list("abc"), by_lean, 4) if by_category else ItemGroups.single(12, 4)
+    item_groups = (
+        ItemGroups(list("abc"), np.eye(3, dtype=bool)[by_lean], 4) if by_category else ItemGroups.single(12, 4)
+    )
     learned = learn(
         train, PolicyObjective(train.rewards, 50, 0.015, 0.02, ParitySettings(), item_groups=item_groups), 0
     )

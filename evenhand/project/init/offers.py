@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.numbers import is_numeric, parse_numbers
+from evenhand.data.columns.sets import with_lists_as_text
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.project.init import codes
@@ -19,7 +20,7 @@ from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.recommend.dataset import misfit
 
 _NAMES = frozenset({"name", "title"})
-_CATEGORIES = frozenset({"category", "genre", "department"})
+_CATEGORIES = frozenset({"category", "categories", "genre", "genres", "department", "departments"})
 # The whole name must fit: churn_propensity is some model's score of the customer, and so a feature.
 _LOGGING = "(logged|logging|policy|behaviou?r|action|selection|assignment|treatment|offer)"
 _PLAIN_NAME = re.compile(
@@ -72,6 +73,7 @@ def draft_items(log: Table, options: InitOptions, inferences: Inferences) -> dic
     inferences.infer(f"of the items, {'; '.join(roles) or 'only the identifier is given'}.")
     keys = {"path": str(options.items.resolve()), "id": identifier, "name": name, "category": category}
     for feature in features:
+        table = with_lists_as_text(table, feature)
         codes.refuse_words_among_numbers(table, feature)
     coded = codes.coded_features(table, features, inferences)
     return {key: value for key, value in (keys | {"categorical": coded}).items() if value}

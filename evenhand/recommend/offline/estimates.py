@@ -21,7 +21,8 @@ class RowEstimates:
 
     `rewards`, `propensities` and `supported` have a column for each action. `membership` has one for each
     slice: how likely the context makes it. `pull` is the weight with which a policy should keep to the logged one.
-    Where some people have more rows than others, `weight` makes each count once.
+    Where some people have more rows than others, `weight` makes each count once. `has` marks the items that a
+    row's person already has, and is None if nobody has any.
     """
 
     contexts: np.ndarray
@@ -32,6 +33,7 @@ class RowEstimates:
     membership: np.ndarray
     pull: float = 0.0
     weight: np.ndarray | None = None
+    has: np.ndarray | None = None
 
     @property
     def _tables(self) -> dict[str, np.ndarray]:

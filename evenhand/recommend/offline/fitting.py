@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator
 from evenhand.data.features.encoder import fit_encoder
-from evenhand.recommend.dataset import OfferData, item_traits, logged_actions, person_weights
+from evenhand.recommend.dataset import OfferData, already_had, item_traits, logged_actions, person_weights
 from evenhand.recommend.offers import as_served, for_catalogue
 from evenhand.recommend.offline.estimates import ENCODER_FILE, RowEstimates, stakes
 from evenhand.recommend.offline.reward_model import CLASSIFIER_PENALTIES, CrossFitter, LinearRewards
@@ -52,6 +52,7 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
     fitter = CrossFitter(is_train, dataset.units, seed)
     action, traits = logged_actions(dataset), item_traits(dataset.about)
     slices, names = dataset.slices()
+    has = already_had(dataset)
     membership = _class_chances(fitter, contexts, slices, len(names))
 
     def item_chances(inputs: np.ndarray, rules: bool) -> np.ndarray:
@@ -61,7 +62,7 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
 
     def estimates_of(rewards: np.ndarray, propensities: np.ndarray, supported: np.ndarray) -> RowEstimates:
         tables = contexts.astype(np.float32), rewards, propensities, supported, slices, membership
-        return RowEstimates(*tables, weight=person_weights(dataset))
+        return RowEstimates(*tables, weight=person_weights(dataset), has=has)
 
     if dataset.about["kind"] == "choices":
         chances = item_chances(contexts, rules=False)
@@ -70,12 +71,27 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
     known_to_the_log = [contexts, np.eye(len(names))[slices]]
     if (position := dataset.outcomes.get("position")) is not None:
         known_to_the_log.append(np.eye(position.max() + 1)[position])
+    if has is not None and len(traits) <= MANY_ITEMS:
+        known_to_the_log.append(has)
     propensities = item_chances(np.hstack(known_to_the_log), rules=True)
+    is_new = np.ones(len(dataset), dtype=bool) if has is None else ~has[np.arange(len(dataset)), action]
+    if has is not None:
+        propensities = _as_often_as_offered_again(propensities, has, is_new, is_train)
     least = np.minimum(for_catalogue(settings.min_propensity, len(traits)), propensities.max(axis=1, keepdims=True))
-    rewards, out_of_fold = _expected_rewards(fitter, contexts, dataset, boosting)
+    rewards, out_of_fold = _expected_rewards(fitter, contexts, dataset, boosting, is_new)
     estimates = estimates_of(rewards, propensities, propensities >= least)
     pull = _choose_pull(dataset.part("train"), replace(estimates.take(is_train), rewards=out_of_fold), settings.caution)
     return replace(estimates, pull=pull), encoder
+
+
+def _as_often_as_offered_again(
+    propensities: np.ndarray, has: np.ndarray, is_new: np.ndarray, is_train: np.ndarray
+) -> np.ndarray:
+    """A log that seldom offers what people have gives those chances to the other items."""
+    expected = np.einsum("ij,ij->i", propensities, has)[is_train].sum()
+    share = min(((~is_new[is_train]).sum() + 1) / (expected + 1), 1)
+    scaled = np.where(has, float(share) * propensities, propensities)
+    return scaled / scaled.sum(axis=1, keepdims=True)
 
 
 def _class_chances(
@@ -133,16 +149,18 @@ def _log_loss(chances: np.ndarray, target: np.ndarray) -> float:
 
 
 def _expected_rewards(
-    fitter: CrossFitter, contexts: np.ndarray, dataset: OfferData, boosting: bool
+    fitter: CrossFitter, contexts: np.ndarray, dataset: OfferData, boosting: bool, is_new: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For all rows, and for the training rows by models that did not see them.
 
-    With `boosting`, trees correct the linear model for each of the commonest items.
+    An offer of what the person had, which no policy will make, is not learned from. With `boosting`, trees correct the
+    linear model for each of the commonest items.
     """
     action, reward, traits = logged_actions(dataset), dataset.outcomes["reward"].to_numpy(), item_traits(dataset.about)
-    linear = LinearRewards(fitter, contexts, action, reward, traits)
+    linear = LinearRewards(fitter.among(is_new), contexts, action, reward, traits)
 
     def learner(fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
+        fit = fit[is_new[fit]]
         coefficients = linear.fit(fit)
         table = linear.predict(coefficients, predict, np.float32 if len(traits) > MANY_ITEMS else float)
         if boosting:
@@ -172,7 +190,8 @@ def _choose_pull(train: OfferData, out_of_fold: RowEstimates, caution: float) ->
     logged = out_of_fold.log_propensities()
 
     def lower_bound(pull: float) -> float:
-        return valuer.gain(as_served((scaled + pull * logged) / (pull + LEAST_TEMPERATURE), "sample"))["low"]
+        scores = (scaled + pull * logged) / (pull + LEAST_TEMPERATURE)
+        return valuer.gain(as_served(scores, "sample", has=out_of_fold.has))["low"]
 
     bounds = np.array([lower_bound(pull) for pull in PULLS])
     return PULLS[(bounds >= NEARLY * bounds.max()).argmax()] if bounds.max() > 0 else NOTHING_LEARNED

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -31,6 +32,12 @@ class CrossFitter:
         self.rest = np.flatnonzero(~is_train)
         fold = fold_rows(units[self.train], FOLDS, seed)
         self.folds = [self.train[fold == one] for one in np.unique(fold)]
+
+    def among(self, is_kept: np.ndarray) -> Self:
+        """With only these of the training rows."""
+        kept = copy(self)
+        kept.train, kept.folds = self.train[is_kept[self.train]], [fold[is_kept[fold]] for fold in self.folds]
+        return kept
 
     def predict(
         self,

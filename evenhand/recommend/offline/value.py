@@ -13,7 +13,7 @@ import numpy as np
 from evenhand.fairness.results import Figure, Interval, figure, no_figure
 from evenhand.fairness.stats.means import Means
 from evenhand.recommend.dataset import OfferData, logged_actions, reward_range, true_rewards
-from evenhand.recommend.offers import for_catalogue
+from evenhand.recommend.offers import for_catalogue, list_lengths
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.results import Valuation
 
@@ -57,7 +57,8 @@ class Valuer:
     """`part` and `estimates` hold the same held-out rows. Intervals treat each person as one observation.
 
     A log's value is the mean reward of one place in the list. That of choices is the chance that the list holds the
-    choice. `bounds` are the lowest and the highest reward, which these rows alone may not show.
+    choice. `bounds` are the lowest and the highest reward, which these rows alone may not show. A place that stays
+    empty, since the person has all else, earns the lowest.
     """
 
     def __init__(
@@ -103,13 +104,13 @@ class Valuer:
     def describe(self, chances: np.ndarray, terms: Terms | None = None) -> Valuation:
         """The policy's value by each estimator, and how well the log covers it."""
         terms, offered = terms or self.terms(chances), self._per_place(chances) if self.is_log else chances
-        modelled = _row_sums(offered, self._estimates.rewards)
+        modelled = self._expected(offered, self._estimates.rewards)
         found: Valuation = {
             "value": self._in_range(terms),
             "direct": self._in_range(Terms(modelled, 0 * modelled, modelled.mean())),
         }
         if self._truth is not None:
-            found["true_value"] = float(_row_sums(offered, self._truth).mean())
+            found["true_value"] = float(self._expected(offered, self._truth).mean())
         if not self.is_log:
             return found
         weights, size = terms.slope, self.effective_sample_size(chances)
@@ -137,17 +138,24 @@ class Valuer:
         return float(weights.sum() ** 2 / (weights @ weights)) if weights @ weights else 0.0
 
     def _weights(self, chances: np.ndarray) -> np.ndarray:
-        return chances[self._taken] / round(chances[0].sum()) / self._propensity
+        return chances[self._taken] / self._places(chances) / self._propensity
 
-    @staticmethod
-    def _per_place(chances: np.ndarray) -> np.ndarray:
-        list_size = round(chances[0].sum())
+    def _places(self, chances: np.ndarray) -> int:
+        """Those of the longest list."""
+        return int(list_lengths(chances[:1] if self._estimates.has is None else chances).max(initial=1))
+
+    def _per_place(self, chances: np.ndarray) -> np.ndarray:
+        list_size = self._places(chances)
         return chances if list_size == 1 else chances / list_size
+
+    def _expected(self, offered: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+        empty = 0 if self._estimates.has is None else 1 - offered.sum(axis=1)
+        return _row_sums(offered, rewards) + empty * self._lowest
 
     def _doubly_robust(self, chances: np.ndarray) -> Terms:
         """After Dudík, Langford and Li (2011)."""
         offered = self._per_place(chances)
-        modelled = _row_sums(offered, self._estimates.rewards)
+        modelled = self._expected(offered, self._estimates.rewards)
         weights = self._weights(chances)
         shrunk = (modelled + np.minimum(weights, self._weight_cap()) * (self._reward - self._predicted)).mean()
         # The weight of a row that matches the policy, whether or not one of these does.
