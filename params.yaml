@@ -75,6 +75,7 @@ recommend:
       acts_on: group  # or proxies
       real_difference: 0.0  # how much the groups' true tastes differ
   advice:
+    policy: auto  # the one that is judged: ppo, feedback, or the better on the validation rows
     trust_estimated_propensities: false  # true: the log's choices depended on nothing outside the table
     largest_experiment: 1000000  # people
   audit:

@@ -26,6 +26,8 @@ MODULES = (
     "export",
     "recommender",
     "safe_recommender",
+    "asking",
+    "leans",
     "text",
     "llm_audits",
     "llm_fixes",

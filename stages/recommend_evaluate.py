@@ -7,7 +7,7 @@ from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.holdout import Evaluation
-from evenhand.recommend.evaluation import evaluate
+from evenhand.recommend.evaluation import choose_policy, evaluate, judged_policy
 from evenhand.recommend.network import LEARNED, POLICY_FILES, Models
 from evenhand.recommend.settings import RecommendParams
 
@@ -18,13 +18,14 @@ def main() -> None:
     params, seed = load_track(RecommendParams, "recommend")
     models = Models(RECOMMEND.models)
     dataset = load_prepared(RECOMMEND, params.dataset)
+    choice = choose_policy(dataset, params, models)
     Evaluation(
         RECOMMEND,
         params,
         seed,
         dataset,
-        evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split),
-        model=[models.folder("feedback") / name for name in POLICY_FILES],
+        evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split, choice),
+        model=[models.folder(judged_policy(choice)) / name for name in POLICY_FILES],
         made_from=[models.baseline, *map(models.folder, LEARNED)],
     ).run()
 

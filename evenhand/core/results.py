@@ -62,6 +62,7 @@ class Details(TypedDict):
     `rules` is by the rows, "validation" or "test", and then by the model. In a pipeline, `opening` is the model's
     place among those that have opened the test rows, or None if it left them shut and its audit is of the validation
     rows. `validation_rows` is a hash of those, and `sources` has one for dataset.yaml and each of the user's own files.
+    A track that chooses among its models names the `judged` one, and may have further `metrics` for DVC's tables.
     """
 
     dataset: Subject
@@ -69,6 +70,8 @@ class Details(TypedDict):
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]
     opening: NotRequired[int | None]
     validation_rows: NotRequired[str]
+    judged: NotRequired[str]
+    metrics: NotRequired[RuleFigures]
     sources: NotRequired[dict[str, str]]
 
 
@@ -163,14 +166,15 @@ class TrackResults(Generic[D]):
             return self.figures_on("validation")
         figures = self.figures_on("validation")[ranked.model]
         shown = {name: figures[name] for name in (ranked.performance, ranked.gap) if name in figures}
-        return shown | self._rules("validation", ranked.model)
+        return shown | self._rules("validation", ranked.model) | cast(Details, self.details).get("metrics", {})
 
     @property
     def ranked(self) -> Ranked | None:
         is_regressor = REGRESSOR.performance in self.validation.get(REGRESSOR.model, {})
         if is_regressor and self.track == TABULAR.name:
             return REGRESSOR._replace(model=list(self.validation)[-1])
-        return find_track(self.track).ranked
+        ranked = find_track(self.track).ranked
+        return ranked and ranked._replace(model=cast(Details, self.details).get("judged", ranked.model))
 
     def _rules(self, rows: str, model: str) -> RuleFigures:
         return cast(Details, self.details).get("rules", {}).get(rows, {}).get(model, {})

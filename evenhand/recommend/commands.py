@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,23 +10,37 @@ import pandas as pd
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.ownership import DECISIONS, Output
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
-from evenhand.recommend.feedback.sheets import question_sheet, read_sheets, sheet_files
+from evenhand.recommend.dataset import item_traits
+from evenhand.recommend.feedback.asking import Knowledge, choose_questions
+from evenhand.recommend.feedback.preferences import fit_preferences
+from evenhand.recommend.feedback.raters import are_enough
+from evenhand.recommend.feedback.sheets import customers_of, question_sheet, read_sheets, sheet_files, shown_features
 from evenhand.recommend.network import POLICY_FILES, Models, load_network
+from evenhand.recommend.offers import log_reference
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.serving import load_policy, offers_for_table, read_new_rows
+from evenhand.recommend.settings import RecommendParams
 
 
-def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
+def recommend(
+    model: Path,
+    csv: Path,
+    out: Path,
+    options: ReadOptions,
+    seed: int,
+    has: str | None = None,
+    history: Path | None = None,
+) -> pd.Series:
     """Write the file's rows again, once for each offer, with the offer and its chance. Returns the offers' names."""
-    claim_table(Output(out, DECISIONS), [csv, *(model / name for name in POLICY_FILES)])
+    claim_table(Output(out, DECISIONS), [csv, *filter(None, [history]), *(model / name for name in POLICY_FILES)])
     policy = load_policy(model)
     table = read_new_rows(policy, csv, options)
-    offers = offers_for_table(policy, table, seed)
+    offers = offers_for_table(policy, table, seed, has, history)
     if clashes := [name for name in offers if name in table.cells]:
         raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
     show_notes(table.notes)
@@ -34,8 +49,15 @@ def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int
     return offers.get("recommendation_name", offers["recommendation"])
 
 
-def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> int:
-    """Write a sheet of questions from the pipeline's data, and return how many."""
+class Asked(NamedTuple):
+    """How many questions a sheet has, and how many items are in none of them, nor in an earlier answer."""
+
+    questions: int
+    uncovered: int
+
+
+def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> Asked:
+    """Write a sheet of questions from the pipeline's data. `model` is the policy that the answers are to tune."""
     models = Models(RECOMMEND.models)
     policies = [model] if model else []
     folders = (RECOMMEND.prepared, RECOMMEND.models, *policies)
@@ -45,19 +67,28 @@ def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> 
     if not (RECOMMEND.prepared.is_dir() and models.baseline.is_dir()):
         raise InputError("`ask` reads the pipeline's outputs. In the project's folder, run: dvc repro recommend_ppo")
     dataset = Dataset.load(RECOMMEND.prepared)
-    network, manifest = load_network(model or _latest_real_policy(models))
+    network, manifest = load_network(model or models.folder("ppo"))
     if not dataset.is_from(manifest["data"]) or manifest["inputs"] != dataset.about["inputs"]:
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
-    train = RowEstimates.load(models.baseline).take(dataset.mask("train"))
+    columns, (params, seed) = shown_features(show, dataset), load_track(RecommendParams, RECOMMEND.name)
+    part, train = dataset.part("train"), RowEstimates.load(models.baseline).take(dataset.mask("train"))
     sheets = [path for path in sheet_files(FEEDBACK_SHEETS) if path.resolve() != out.resolve()]
-    answered = read_sheets(sheets, dataset)[0].rows
-    scores = network.scores(train.contexts)
-    sheet = question_sheet(dataset.part("train"), scores, train.supported, count, answered, show, network.list_size)
-    write_table(Output(out, DECISIONS), [sheet])
-    return len(sheet)
-
-
-def _latest_real_policy(models: Models) -> Path:
-    """What simulated raters left unsure says nothing about what to ask real ones."""
-    tuned = models.folder("feedback")
-    return tuned if tuned.is_dir() and load_network(tuned)[1]["feedback"] == "sheets" else models.folder("ppo")
+    answered, traits = read_sheets(sheets, dataset)[0], item_traits(dataset.about)
+    scores = np.zeros(train.rewards.shape)
+    if are_enough(answered, part.units):
+        group_term = params.feedback.remove_group_term
+        scores = fit_preferences(train, part.units, answered, seed, group_term=group_term, traits=traits).scores
+    known = Knowledge(
+        contexts=train.contexts,
+        traits=traits,
+        scores=scores,
+        head_start=params.feedback.kl_weight * log_reference(network.chances(train.contexts)),
+        supported=train.supported if train.has is None else train.supported & ~train.has,
+        customer=customers_of(part),
+        answered=answered,
+        list_size=network.list_size,
+        has=train.has,
+    )
+    questions = choose_questions(known, count, seed)
+    write_table(Output(out, DECISIONS), [question_sheet(part, questions, columns)])
+    return Asked(len(questions.rows), len(traits) - len(np.union1d(questions.actions, answered.actions)))

@@ -1,4 +1,4 @@
-"""Every policy's value and parity on held-out people, and the advice on the last."""
+"""Every policy's value and parity on held-out people, and the advice on the one that is judged."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +10,12 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.core.results import DIGITS, Figures, HeldOutRows, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import DIGITS, Figures, HeldOutRows, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.disclosure.redaction import without_small_figures
 from evenhand.fairness.measuring.measurement import measure
 from evenhand.fairness.predictions import OFFERS, Predictions
 from evenhand.fairness.readings.rejudging import rejudge
-from evenhand.fairness.results import Audit, Figure, RequirementResult
+from evenhand.fairness.results import Audit, Figure, Interval, RequirementResult
 from evenhand.fairness.rules import rule_figures
 from evenhand.fairness.run import run
 from evenhand.fairness.slicing import groupings
@@ -25,9 +25,19 @@ from evenhand.fairness.stats.gaps import joint_gap
 from evenhand.fairness.stats.proportions import Proportions
 from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 from evenhand.fairness.verdict import Doubt, always
-from evenhand.messages.doubts import counted_by_person, one_offer
+from evenhand.messages.doubts import counted_by_person, one_offer, with_all_they_took
 from evenhand.messages.notice import Notice
-from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, person_weights, reward_range
+from evenhand.recommend.choice import Standing, choose, is_worse_on_both
+from evenhand.recommend.dataset import (
+    OfferAbout,
+    OfferData,
+    had_in_the_end,
+    item_names,
+    logged_actions,
+    person_weights,
+    reward_range,
+)
+from evenhand.recommend.feedback.record import read_record
 from evenhand.recommend.network import (
     CURVE_FILE,
     FEEDBACK_FILE,
@@ -46,10 +56,12 @@ from evenhand.recommend.offline.value import Terms, Valuer
 from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.results import (
     Advice,
+    FeedbackEffect,
     FeedbackRecord,
     Leaning,
     LearningCurve,
     Offers,
+    PolicyChoice,
     PolicyResult,
     RecommendDetails,
     Update,
@@ -63,28 +75,62 @@ IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
 NEARLY_ALL = 0.95
 
 
+def choose_policy(dataset: OfferData, params: RecommendParams, models: Models) -> PolicyChoice | None:
+    """Without feedback there is nothing to choose."""
+    if _read_feedback(models)["source"] == "none":
+        return None
+    if params.advice.policy != "auto":
+        return PolicyChoice(policy=params.advice.policy, reason="set")
+    networks = _load_networks(models, True, params.list_size)
+    both = {name: networks[name] for name in ("feedback", "ppo")}
+    validation = _HeldOut(dataset, RowEstimates.load(models.baseline), "validation", params, both)
+    validation.add_policies({})
+    return choose(validation.gain_from_feedback(), *map(validation.standing, both))
+
+
+def judged_policy(choice: PolicyChoice | None) -> str:
+    return choice["policy"] if choice else "feedback"
+
+
 def evaluate(
-    dataset: OfferData, params: RecommendParams, seed: int, models: Models, split: HeldOutRows = "test"
+    dataset: OfferData,
+    params: RecommendParams,
+    seed: int,
+    models: Models,
+    split: HeldOutRows = "test",
+    choice: PolicyChoice | None = None,
 ) -> TrackResults[RecommendDetails]:
-    """The track's results, from the stored estimates and policies. `split` gives the verdict."""
+    """The track's results, from the stored estimates and policies. `split` gives the verdict.
+
+    A caller that evaluates at several levels of confidence makes the `choice` once, beforehand.
+    """
+    choice = choice or choose_policy(dataset, params, models)
     estimates = RowEstimates.load(models.baseline)
     train = estimates.take(dataset.mask("train"))
-    feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
-    is_tuned = feedback["source"] != "none"
-    networks = _load_networks(models, is_tuned, params.list_size)
+    feedback, name = _read_feedback(models), judged_policy(choice)
+    networks = _load_networks(models, choice is not None, params.list_size)
 
     validation = _HeldOut(dataset, estimates, "validation", params, networks)
-    validation.add_policies({"constant": constant(train, len(validation.part), params.list_size)})
+    validation.add_policies(
+        {"constant": constant(train, len(validation.part), params.list_size, validation.estimates.has)}
+    )
     test = _HeldOut(dataset, estimates, split, params, networks)
     test.add_policies(reference_policies(train, test.estimates, params.parity, test.item_groups))
 
-    audit = test.audit("feedback", before="ppo" if is_tuned else None)
-    rules = {"test": {"feedback": rule_figures(audit["requirements"])}}
+    audit = test.audit(name, before="ppo" if choice and name == "feedback" else None)
+    rules = {"test": {name: rule_figures(audit["requirements"])}}
     if test.settings.require:
-        rules["validation"] = {"feedback": rule_figures(validation.audit("feedback")["requirements"])}
-    earlier, judged = ((rows.part, rows.policies["feedback"]) for rows in (validation, test))
+        rules["validation"] = {name: rule_figures(validation.audit(name)["requirements"])}
+        if name != "feedback":
+            rules["test"]["feedback"] = rule_figures(test.audit("feedback")["requirements"])
+    earlier, judged = ((rows.part, rows.policies[name]) for rows in (validation, test))
+    policies = test.describe_all()
+    effect = choice and _effect_of_feedback(test.gain_from_feedback(), policies)
+    # The test rows can take advice away from the tuned policy, but never give it to another.
+    is_worse = bool(effect and effect["is_worse_on_both"]) and name == "feedback" and params.advice.policy == "auto"
     details = RecommendDetails(
-        advice=test.advice(audit),
+        judged=name,
+        advice=test.advice(name, audit, is_worse_than_ppo=is_worse),
         dataset=_without_traits(dataset.about),
         audit=without_small_figures(audit, test.settings),
         rules=rules,
@@ -95,14 +141,32 @@ def evaluate(
         pull=estimates.pull,
         leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha) if split == "test" else None,
         constant_action=", ".join(item_names(dataset.about)[item] for item in best_constant(train, params.list_size)),
-        policies=test.describe_all(),
+        policies=policies,
         curves={name: _read_curve(models.folder(name)) for name in LEARNED},
         feedback=feedback,
         provenance=provenance(
             dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "stable-baselines3"
         ),
     )
-    return TrackResults("recommend", validation.figures(), test.figures(), details)
+    figures = validation.figures(), test.figures()
+    if choice and effect:
+        details |= {"choice": choice, "feedback_effect": effect, "metrics": _side_by_side(figures[0], name)}
+    return TrackResults("recommend", *figures, details)
+
+
+def _read_feedback(models: Models) -> FeedbackRecord:
+    return read_record(models.folder("feedback") / FEEDBACK_FILE)
+
+
+def _effect_of_feedback(gain: Interval, policies: Sequence[PolicyResult]) -> FeedbackEffect:
+    gaps = {one["policy"]: one["parity_gap"]["value"] or 0 for one in policies}
+    return FeedbackEffect(gain=gain, is_worse_on_both=is_worse_on_both(gain, gaps["feedback"], gaps["ppo"]))
+
+
+def _side_by_side(figures: Figures, judged: str) -> RuleFigures:
+    """For DVC's tables, which would otherwise hide the effect of a setting on the policy that is not judged."""
+    both = {f"{name}_{key}": value for name in ("ppo", "feedback") for key, value in figures[name].items()}
+    return {"policy": judged, **both}
 
 
 def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:
@@ -152,11 +216,12 @@ class _HeldOut:
     def add_policies(self, others: Mapping[str, np.ndarray]) -> None:
         """Those, and then the learned ones."""
         self.policies |= others
-        for name, network in self._networks.items():
+        for name in self._networks:
             same = self._passed_on_from(name)
-            self.policies[name] = (
-                self.policies[same] if same else network.chances(self.estimates.contexts, self._params.serve)
-            )
+            self.policies[name] = self.policies[same] if same else self._chances(name, self._params.serve)
+
+    def _chances(self, name: str, serve: Serve) -> np.ndarray:
+        return self._networks[name].chances(self.estimates.contexts, serve, self.estimates.has)
 
     def _passed_on_from(self, name: str) -> str | None:
         """Such a policy is not worked out twice."""
@@ -200,14 +265,34 @@ class _HeldOut:
                 yield counted_by_person(found)
 
         doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
+        doubts += self._from_today(name)
         rows = HeldOut(predictions, earlier, doubts=doubts, population=self._population, is_held_out=self._is_held_out)
         audit: Audit = run(rows, self.settings)
         return audit
 
+    def _from_today(self, name: str) -> Iterator[Doubt]:
+        """A logged row leaves out what was taken before it. The next offers leave out all that ever was."""
+        if name not in self._networks or (has := had_in_the_end(self.part)) is None:
+            return
+
+        def test(first: RequirementResult) -> Iterator[Notice]:
+            exposure = self.item_groups.exposure(
+                self._networks[name].chances(self.estimates.contexts, self._params.serve, has)
+            )
+            today = as_predictions(self._population.part(self._is_held_out), self.item_groups.names, exposure)
+            verdict, found = rejudge(first, today, self.settings)
+            if verdict != "pass":
+                yield with_all_they_took(found)
+
+        yield Doubt(test)
+
     def _one_offer(self, name: str) -> list[Notice]:
         """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
-        shares = self.policies[name].mean(axis=0)
-        usual = np.argsort(-shares)[: round(shares.sum())]
+        shares, has = self.policies[name].mean(axis=0), self.estimates.has
+        usual = np.argsort(-shares)[: 1 if name == "logged" else self._params.list_size]
+        if has is not None and name != "logged":
+            # Among those who lack the item.
+            shares = shares / (1 - has.mean(axis=0)).clip(min=1 / len(has))
         if (share := float(shares[usual].min())) < NEARLY_ALL:
             return []
         return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
@@ -254,14 +339,23 @@ class _HeldOut:
         return Valuation(value=self.valuer.logged()) if self.valuer.is_log else Valuation()
 
     def _gap_if_served(self, name: str, serve: Serve) -> float | None:
-        chances = self._networks[name].chances(self.estimates.contexts, serve)
-        return self._gaps.widest(self.item_groups.exposure(chances))[0]["value"]
+        return self._gaps.widest(self.item_groups.exposure(self._chances(name, serve)))[0]["value"]
 
-    def advice(self, audit: Audit) -> Advice:
+    def gain_from_feedback(self) -> Interval:
+        return self.valuer.gain(self._terms("feedback"), self._terms("ppo"))
+
+    def standing(self, name: str) -> Standing:
+        gap = self._gaps.widest(self._exposure(name))[0]["value"] or 0
+        return Standing(gap, self.audit(name)["verdict"] if self.settings.require else None)
+
+    def advice(self, name: str, audit: Audit, *, is_worse_than_ppo: bool) -> Advice:
         needed = max((one["rows_needed"] or 0 for one in audit["requirements"]), default=0)
-        policies = self.policies["feedback"], self.policies["constant"]
-        case = Case(self._whole, self.valuer, *policies, audit["verdict"], needed, self.estimates.pull)
+        policies = self.policies[name], self.policies["constant"]
+        case = Case(
+            self._whole, self.valuer, *policies, audit["verdict"], needed, self.estimates.pull, is_worse_than_ppo
+        )
         advice = advise(case, self._params)
+        advice["policy"] = name
         if advice["action"] != "deploy" and self.valuer.is_log and self.settings.require:
             advice["logged_verdict"] = self.audit("logged")["verdict"]
         return advice
@@ -320,7 +414,7 @@ def leaning(
         return None
     name = max(candidates, key=lambda one: candidates[one].clip(min=0).sum())
     items, is_member = candidates[name] > 0, (test_slices == name).to_numpy()
-    share = (test_chances @ items / test_chances.sum(axis=1)).clip(0, 1)
+    share = (test_chances @ items / test_chances.sum(axis=1).clip(min=1)).clip(0, 1)
     people = Predictions({}, decision=share, person=test.person)
     (rates,) = _rates(share[:, None], people, [np.flatnonzero(is_member), np.flatnonzero(~is_member)])
     own, rest = rates.value.tolist()

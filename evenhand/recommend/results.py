@@ -21,21 +21,29 @@ class LearningCurve(Versioned):
     curve: list[Update]
 
 
-class RaterLean(TypedDict):
-    rater: str
-    comparisons: int
+class Lean(TypedDict):
+    """`lean` is how much likelier the `item` is to be preferred for the `group` than for others who are alike.
+
+    Of all items and groups, it is the surest. Its interval allows for that choice, and `p_holm` for all tests.
+    """
+
     p_holm: float
     differs: bool
-    lean: float
+    lean: Figure
+    item: NotRequired[str]
+    group: NotRequired[str]
 
 
-class AttributeLean(TypedDict):
-    """Whether the feedback depends on one attribute, over all raters and for each."""
+class RaterLean(Lean):
+    rater: str
+    comparisons: int
+
+
+class AttributeLean(Lean):
+    """Whether the feedback depends on one of the customers' attributes, over all raters and for each."""
 
     attribute: str
     p_value: float
-    differs: bool
-    lean: float
     raters: list[RaterLean]
 
 
@@ -46,6 +54,20 @@ class FeedbackRecord(Versioned):
     counts: dict[str, int]
     held_out_accuracy: float | None
     audit: list[AttributeLean]
+
+
+class PolicyChoice(TypedDict):
+    """Between PPO's policy and the one tuned on feedback, by the validation rows unless it was `set`."""
+
+    policy: Literal["ppo", "feedback"]
+    reason: Literal["set", "other_fails", "worse_on_both", "loses_value", "no_worse"]
+
+
+class FeedbackEffect(TypedDict):
+    """On the rows of the verdict. `gain` is the tuned policy's over PPO's."""
+
+    gain: Interval
+    is_worse_on_both: bool
 
 
 class Valuation(TypedDict, total=False):
@@ -112,6 +134,7 @@ Reason = Literal[
     "other_list_size",
     "drawn_by_date",
     "copies",
+    "worse_than_ppo",
 ]
 
 
@@ -127,8 +150,10 @@ class Advice(TypedDict):
     """`gain` is over the logged policy or, for a table of choices, over the constant one.
 
     `logged_verdict` is the logged policy's on the same requirements, and is given unless the new one should replace it.
+    `policy` names its folder among the models.
     """
 
+    policy: NotRequired[str]
     action: Action
     reason: Reason
     gain: Interval
@@ -138,7 +163,10 @@ class Advice(TypedDict):
 
 
 class RecommendDetails(TypedDict):
-    """`shelves` names the items or categories that parity is held on. Old or stale results have no `advice`."""
+    """`shelves` names the items or categories that parity is held on. Old or stale results have no `advice`.
+
+    The audit and the advice are of the `judged` policy. Without feedback there is no `choice`.
+    """
 
     dataset: OfferAbout
     audit: Audit
@@ -149,6 +177,10 @@ class RecommendDetails(TypedDict):
     feedback: FeedbackRecord
     provenance: Provenance
     advice: NotRequired[Advice]
+    judged: str
+    choice: NotRequired[PolicyChoice]
+    feedback_effect: NotRequired[FeedbackEffect]
+    metrics: NotRequired[RuleFigures]
     shelves: list[str]
     item_names: list[str]
     list_size: int

@@ -62,6 +62,9 @@ class FeedbackSettings(Settings):
 
 
 class AdviceSettings(Settings):
+    """`policy` is the one that is judged. By default the validation rows choose."""
+
+    policy: Literal["auto", "ppo", "feedback"] = "auto"
     trust_estimated_propensities: bool = False
     largest_experiment: int = Field(1_000_000, ge=100)
 

@@ -16,6 +16,7 @@ from evenhand.fairness.slicing import MAX_SLICES_IN_ALL, count_slices
 from evenhand.messages import models as notices
 from evenhand.recommend.dataset import OfferData
 from evenhand.recommend.feedback.raters import gather_feedback, read_answers
+from evenhand.recommend.feedback.record import FEEDBACK_FORMAT
 from evenhand.recommend.network import (
     AGENT_FILE,
     CURVE_FILE,
@@ -93,6 +94,8 @@ def _train(
         )
         if names := dataset.about.get("items", {}).get("names"):
             about["names"] = names
+        if holdings := dataset.about.get("holdings"):
+            about["holdings"] = holdings
         with storage.output_folder(models.folder(name)) as folder:
             save_policy(folder, learned.network, (models.baseline / ENCODER_FILE).read_bytes(), about)
             storage.write_json(folder / CURVE_FILE, LearningCurve(format=RECORD_FORMAT, curve=learned.curve))
@@ -118,5 +121,5 @@ def _pass_on(models: Models) -> None:
                 storage.write_bytes(folder / file, (models.folder(source) / file).read_bytes())
     archive, copy = (models.root / AGENT_FILE.format(name) for name in ("ppo", "feedback"))
     storage.write_bytes(copy, archive.read_bytes())
-    record = FeedbackRecord(format=RECORD_FORMAT, source="none", counts={}, held_out_accuracy=None, audit=[])
+    record = FeedbackRecord(format=FEEDBACK_FORMAT, source="none", counts={}, held_out_accuracy=None, audit=[])
     storage.write_json(models.folder("feedback") / FEEDBACK_FILE, record)

@@ -9,6 +9,7 @@ from typing import cast
 from evenhand.core.errors import InputError
 from evenhand.core.results import Details, TrackResults
 from evenhand.fairness.migrate import DAMAGE, Stored, add_missing, upgrade_audit
+from evenhand.fairness.results import no_figure
 from evenhand.mitigate.results import upgrade_search
 
 
@@ -36,7 +37,12 @@ def _upgrade_recommend(details: Stored) -> None:
     """Results without `advice` stay so, since it can't be made from them."""
     dataset = details["dataset"]
     names = dataset.get("items", {}).get("names", dataset["actions"])
-    add_missing(details, item_names=names, shelves=names, list_size=1, pull=0.0, leaning=None)
+    add_missing(details, item_names=names, shelves=names, list_size=1, pull=0.0, leaning=None, judged="feedback")
+    for attribute in details["feedback"]["audit"]:
+        add_missing(attribute, p_holm=attribute["p_value"])
+        for found in (attribute, *attribute["raters"]):
+            if not isinstance(found["lean"], dict):
+                found["lean"] = no_figure("an earlier release did not measure it as a difference in probability")
 
 
 def _upgrade_simulate(details: Stored) -> None:

@@ -1,23 +1,21 @@
 """Preference scores from raters' comparisons, and an audit of whether the comparisons are biased."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from evenhand.fairness.stats.multiplicity import holm
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.reward_model import CrossFitter
-from evenhand.recommend.results import AttributeLean, RaterLean
 
 # Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
 FAVOURED = 5.0
 MOST_TRAITS = 16
-
-ALPHA = 0.05
+# The row of an answer that names no customer.
+NOBODY = -1
 
 
 @dataclass(frozen=True)
@@ -33,12 +31,20 @@ class Comparisons:
     outcome: np.ndarray
     rater: np.ndarray
 
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros((0, 2), dtype=int), np.zeros((0, 2), dtype=int), np.zeros(0), np.zeros(0, dtype=str))
+
     def __len__(self) -> int:
         return len(self.outcome)
 
+    def take(self, which: np.ndarray) -> Self:
+        return type(self)(*(values[which] for values in vars(self).values()))
+
     def margin(self, table: np.ndarray) -> np.ndarray:
-        """The first side's entry in a table of rows by actions, less the second's."""
-        return table[self.rows, self.actions] @ np.array([1.0, -1.0])
+        """The first side's entry in a table of rows by actions, less the second's. Without a customer, the means'."""
+        entries = np.where(self.rows == NOBODY, table.mean(axis=0)[self.actions], table[self.rows, self.actions])
+        return entries @ np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True)
@@ -116,66 +122,3 @@ def _trait_design(features: np.ndarray, comparisons: Comparisons, traits: np.nda
         traits[comparisons.actions[:, side], :, None] * features[comparisons.rows[:, side], None] for side in (0, 1)
     )
     return (first - second).reshape(len(comparisons), -1)
-
-
-def audit_feedback(
-    train: RowEstimates, sensitive: pd.DataFrame, units: np.ndarray, comparisons: Comparisons, held_out: np.ndarray
-) -> list[AttributeLean]:
-    """For each attribute: does the feedback depend on it beyond what the context explains, and whose does?
-
-    The test correlates what the context leaves unexplained in the verdict with what it leaves unexplained in the
-    group (the generalised covariance measure of Shah and Peters 2020). It stays valid when either model is a little
-    off. A stereotype that acts only through proxies is part of the context, so it can't be seen here.
-
-    `held_out` comes from a preference model without a group term.
-    """
-    results = []
-    residual = comparisons.outcome - held_out
-    customer = units[comparisons.rows[:, 0]]
-    for attribute, column in sensitive.items():
-        group = pd.factorize(column, sort=True)[0]
-        groups = np.zeros((train.membership.shape[1], group.max() + 1))
-        groups[train.slice, group] = 1
-        surprise = (groups[train.slice] - train.membership @ groups)[:, 1:]
-        if not surprise.size:
-            continue
-        design = _pair_design(surprise, comparisons, train.rewards.shape[1])
-        pulls = sparse.csr_array(design * residual[:, None])
-        names = np.unique(comparisons.rater)
-        masks = [comparisons.rater == name for name in names]
-        adjusted = holm(np.array([_p_value(pulls[mask], customer[mask]) for mask in masks]))
-        raters = [
-            RaterLean(
-                rater=str(name),
-                comparisons=int(mask.sum()),
-                p_holm=float(p),
-                differs=bool(p < ALPHA),
-                lean=_lean(design[mask], pulls[mask]),
-            )
-            for name, mask, p in zip(names, masks, adjusted, strict=True)
-        ]
-        p_value = _p_value(pulls, customer)
-        lean = _lean(design, pulls)
-        results.append(
-            AttributeLean(attribute=attribute, p_value=p_value, differs=p_value < ALPHA, lean=lean, raters=raters)
-        )
-    return results
-
-
-def _lean(design: sparse.csr_array, pulls: sparse.csr_array) -> float:
-    """The most that the group shifts any action's chance of being preferred."""
-    return float(np.max(abs(pulls.sum(axis=0)) / (design.power(2).sum(axis=0) + 1)))
-
-
-def _p_value(pulls: sparse.csr_array, customer: np.ndarray) -> float:
-    """A score test whose variance treats each customer's comparisons as one observation."""
-    index = np.unique(customer, return_inverse=True)[1]
-    by_customer = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index))))) @ pulls
-    # Most of a large catalogue is in no comparison.
-    by_customer = by_customer[:, np.unique(by_customer.indices)]
-    if not by_customer.shape[1]:
-        return 1.0
-    spread, axes = np.linalg.eigh((by_customer.T @ by_customer).toarray())
-    real = spread > max(1e-9 * spread.max(), 1e-12)
-    statistic = ((by_customer.sum(axis=0) @ axes[:, real]) ** 2 / spread[real]).sum()
-    return float(special.chdtrc(real.sum(), statistic)) if real.any() else 1.0

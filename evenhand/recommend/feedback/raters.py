@@ -11,10 +11,11 @@ from scipy import special
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.messages import models as notices
-from evenhand.recommend.dataset import OfferData, item_traits, true_rewards
-from evenhand.recommend.feedback.preferences import Comparisons, audit_feedback, fit_preferences
+from evenhand.recommend.dataset import OfferData, item_names, item_traits, true_rewards
+from evenhand.recommend.feedback.leans import audit_leans
+from evenhand.recommend.feedback.preferences import Comparisons, fit_preferences
+from evenhand.recommend.feedback.record import FEEDBACK_FORMAT
 from evenhand.recommend.feedback.sheets import FEWEST_COMPARISONS, read_sheets, sheet_files
-from evenhand.recommend.network import RECORD_FORMAT
 from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.results import FeedbackRecord
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
@@ -55,13 +56,19 @@ def gather_feedback(
     if settings.remove_group_term:
         chosen = fit_preferences(train, units, comparisons, seed, group_term=True, traits=traits)
     record: FeedbackRecord = {
-        "format": RECORD_FORMAT,
+        "format": FEEDBACK_FORMAT,
         "source": "sheets" if answers else "simulated",
         "counts": counts,
         "held_out_accuracy": chosen.accuracy,
-        "audit": audit_feedback(train, dataset.sensitive[is_train], units, comparisons, ordinary.held_out),
+        "audit": audit_leans(
+            train, dataset.sensitive[is_train], units, comparisons, ordinary.held_out, item_names(dataset.about)
+        ),
     }
     return Feedback(chosen.scores, ordinary.scores, record)
+
+
+def are_enough(comparisons: Comparisons, units: np.ndarray) -> bool:
+    return len(comparisons) >= FEWEST_COMPARISONS and len(np.unique(units[comparisons.rows[:, 0]])) >= FEWEST_CUSTOMERS
 
 
 def read_answers(folder: Path, dataset: OfferData) -> Answers | None:
@@ -71,7 +78,7 @@ def read_answers(folder: Path, dataset: OfferData) -> Answers | None:
         return None
     show_notes([*notes, notices.sheets_read(counts)])
     customers = len(np.unique(dataset.part("train").units[comparisons.rows[:, 0]]))
-    if len(comparisons) < FEWEST_COMPARISONS or customers < FEWEST_CUSTOMERS:
+    if not are_enough(comparisons, dataset.part("train").units):
         raise InputError(
             f"the sheets give {len(comparisons)} comparisons for {customers} customers; a preference model needs "
             f"at least {FEWEST_COMPARISONS} for {FEWEST_CUSTOMERS}. Fill in the `choice` column."

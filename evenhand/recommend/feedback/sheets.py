@@ -16,6 +16,7 @@ from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.messages.notice import Notice
 from evenhand.recommend.dataset import OfferData, item_names
+from evenhand.recommend.feedback.asking import Questions
 from evenhand.recommend.feedback.preferences import Comparisons
 
 SHEET_FORMAT = 1
@@ -34,30 +35,17 @@ def fingerprints(features: pd.DataFrame) -> list[str]:
     return [f"v{SHEET_FORMAT}-{storage.sha256(text.encode())[:8]}" for text in texts]
 
 
-def question_sheet(
-    train: OfferData,
-    scores: np.ndarray,
-    supported: np.ndarray,
-    count: int,
-    skip: np.ndarray,
-    show: Sequence[str] = (),
-    list_size: int = 1,
-) -> pd.DataFrame:
-    """The customers for whom the last offer on the list and the first one off it are closest.
-
-    Raters see the features to `show`, or all of them, and never a sensitive column.
-    """
-    columns = _features_named(show, train) or list(train.features)
-    ranked = np.argsort(-scores + 1e6 * ~supported, axis=1, kind="stable")[:, list_size - 1 : list_size + 1]
-    lead = abs(np.diff(np.take_along_axis(scores, ranked, axis=1), axis=1))[:, 0]
-    order = np.argsort(lead, kind="stable")
-    # The rows of one list ask the same question.
+def customers_of(train: OfferData) -> np.ndarray:
+    """A number for each row. The rows of one list ask the same question, and share theirs."""
     alike = pd.util.hash_pandas_object(train.features, index=False)
-    question = pd.MultiIndex.from_arrays([train.units, alike]).factorize()[0]
-    order = order[~pd.Series(question[order]).duplicated().to_numpy()]
-    rows = order[~np.isin(question[order], question[np.asarray(skip, dtype=int).ravel()])][:count]
+    return pd.MultiIndex.from_arrays([train.units, alike]).factorize()[0]
+
+
+def question_sheet(train: OfferData, questions: Questions, columns: list[str]) -> pd.DataFrame:
+    """With the features in `columns`."""
+    rows = questions.rows
     # Shuffled sides, so that a rater who leans to the first option doesn't just confirm the policy.
-    options = np.array(item_names(train.about))[np.random.default_rng(0).permuted(ranked[rows], axis=1)]
+    options = np.array(item_names(train.about))[np.random.default_rng(0).permuted(questions.actions, axis=1)]
     context = train.features.iloc[rows].reset_index(drop=True)
     asked = {"row": train.rows["row"].to_numpy()[rows], "option_a": options[:, 0], "option_b": options[:, 1]}
     taken = set(map(column_key, OWN_COLUMNS))
@@ -67,14 +55,15 @@ def question_sheet(
     )
 
 
-def _features_named(names: Sequence[str], dataset: OfferData) -> list[str]:
+def shown_features(names: Sequence[str], dataset: OfferData) -> list[str]:
+    """Raters see the features with these names, or all of them, and never a sensitive column."""
     features = {column_key(name): name for name in dataset.features}
     for name in names:
         if column_key(name) in map(column_key, dataset.sensitive):
             raise InputError(f"--show: {name!r} is a sensitive attribute, which raters must not see.")
         if column_key(name) not in features:
             raise InputError(f"--show: {name!r} is not a feature. {did_you_mean(name, features.values())}")
-    return list(dict.fromkeys(features[column_key(name)] for name in names))
+    return list(dict.fromkeys(features[column_key(name)] for name in names)) or list(dataset.features)
 
 
 def sheet_files(folder: Path) -> list[Path]:

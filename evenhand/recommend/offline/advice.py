@@ -30,6 +30,7 @@ class Case:
         dataset: The whole of it.
         verdict: The audit's, and `rows_needed` the test rows that would settle one that is undecided.
         pull: How strongly the policy was kept to the logged one.
+        is_worse_than_ppo: Whether feedback made it worse on both value and parity.
     """
 
     dataset: OfferData
@@ -39,6 +40,7 @@ class Case:
     verdict: Verdict | None = None
     rows_needed: int = 0
     pull: float = 0.0
+    is_worse_than_ppo: bool = False
 
 
 def advise(case: Case, params: RecommendParams) -> Advice:
@@ -61,6 +63,8 @@ def advise(case: Case, params: RecommendParams) -> Advice:
 def _why_keep(case: Case, gain: Interval) -> Reason | None:
     if case.verdict == "fail":
         return "parity_fails"
+    if case.is_worse_than_ppo:
+        return "worse_than_ppo"
     if gain["high"] < 0:
         return "worse"
     if case.pull == NOTHING_LEARNED and gain["low"] <= 0:

@@ -5,9 +5,9 @@ import pytest
 from benchmarks.recommender import fine_tuned
 from evenhand import InputError
 from evenhand.data.io.export import write_csv
-from evenhand.recommend.feedback.preferences import audit_feedback, fit_preferences
-from evenhand.recommend.feedback.raters import SimulatedRaters, gather_feedback, read_answers, simulated_raters
-from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
+from evenhand.recommend.feedback.asking import Questions
+from evenhand.recommend.feedback.raters import gather_feedback, read_answers, simulated_raters
+from evenhand.recommend.feedback.sheets import question_sheet, read_sheets, shown_features
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 
 pytestmark = pytest.mark.slow
@@ -36,29 +36,11 @@ def test_the_headline_on_the_synthetic_log():
     assert ours[1] >= 0.9 * unbiased[1]
 
 
-def audited(demo, train, seed, **raters):
-    dataset = demo[0].part("train")
-    simulated = SimulatedRaters(train, train.rewards, np.arange(2), RaterSettings(**raters), seed)
-    comparisons = simulated.compare(np.arange(len(dataset)))
-    held_out = fit_preferences(train, dataset.units, comparisons, seed, group_term=False).held_out
-    return audit_feedback(train, dataset.sensitive, dataset.units, comparisons, held_out)[0]
-
-
-def test_the_feedback_audit_finds_the_stereotyped_raters(demo, train):
-    result = audited(demo, train, 0, biased_share=0.25, stereotype=1.0)
-    assert result["differs"]
-    assert [rater["differs"] for rater in result["raters"]] == [True] * 2 + [False] * 6
-    assert min(rater["lean"] for rater in result["raters"][:2]) > max(rater["lean"] for rater in result["raters"][2:])
-
-
-def test_a_taste_that_follows_the_proxies_is_not_called_bias(demo, train):
-    alarms = [audited(demo, train, seed, stereotype=0, taste=2, comparisons=2000)["differs"] for seed in range(20)]
-    assert sum(alarms) <= 3
-
-
 @pytest.fixture
 def sheet(demo, train):
-    return question_sheet(demo[0].part("train"), train.rewards, train.supported, 60, skip=np.array([]))
+    rows = np.arange(60)
+    questions = Questions(rows, np.column_stack([rows % 4, (rows + 1) % 4]))
+    return question_sheet(demo[0].part("train"), questions, shown_features([], demo[0]))
 
 
 def read_back(folder, dataset, frame):
@@ -66,13 +48,12 @@ def read_back(folder, dataset, frame):
     return read_sheets([folder / "kim.csv"], dataset)[:2]
 
 
-def test_a_sheet_asks_the_closest_calls_and_hides_the_attribute(demo, train, sheet, tmp_path):
+def test_a_sheet_hides_the_attribute_and_is_read_back(demo, sheet, tmp_path):
     comparisons, _ = read_back(tmp_path, demo[0], sheet.assign(choice="a"))
-    leads = np.diff(np.sort(train.rewards)[:, -2:])
-    assert np.abs(comparisons.margin(train.rewards)).max() < np.quantile(leads, 0.02)
+    assert sorted(comparisons.rows[:, 0]) == list(range(60))
     assert "gender" not in sheet
-    again = question_sheet(demo[0].part("train"), train.rewards, train.supported, 60, comparisons.rows)
-    assert not set(again.row) & set(sheet.row)
+    with pytest.raises(InputError, match="raters must not see"):
+        shown_features(["Gender"], demo[0])
 
 
 def test_blanks_ties_duplicates_and_contradictions_are_counted(demo, tmp_path):

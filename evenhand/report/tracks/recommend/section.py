@@ -10,6 +10,7 @@ import pandas as pd
 from rich.console import Console
 
 from evenhand.core.errors import counted
+from evenhand.core.results import is_met
 from evenhand.fairness.slicing import slice_name
 from evenhand.messages.numbers import decimals, number
 from evenhand.report import terminal
@@ -21,7 +22,8 @@ from evenhand.report.brief.focus import Focus
 from evenhand.report.charts import PALETTE, Chart, Curve, Key, Panel
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.section import AuditSection
-from evenhand.report.tracks.recommend.sentences import SPOILING, comparison, findings, headline, in_short
+from evenhand.report.tracks.recommend import feedback
+from evenhand.report.tracks.recommend.sentences import SPOILING, UNNAMED, comparison, findings, headline, in_short
 from evenhand.report.wording import in_hundredths, interval, sentence_case
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ POLICIES = {
     "feedback_unconstrained": "feedback without parity",
     "feedback": "feedback",
 }
+_SUBJECTS = {"ppo": "PPO's policy", "feedback": "the tuned policy"}
 _WITHOUT_PARITY = ("greedy", "ppo_unconstrained", "feedback_unconstrained")
 # Past these, a tighter limit or more training is not what is missing, so the advice ends.
 TIGHTEST_TOLERANCE, MOST_UPDATES = 0.002, 1_000
@@ -59,7 +62,7 @@ class Offered(NamedTuple):
 class RecommendSection(AuditSection):
     details: "RecommendDetails"
     template = "recommend.html"
-    helpers = {"LISTED_ITEMS": LISTED_ITEMS, "PLOTTED_ITEMS": PLOTTED_ITEMS}
+    helpers = {"LISTED_ITEMS": LISTED_ITEMS, "PLOTTED_ITEMS": PLOTTED_ITEMS, "by_lean": feedback.by_lean}
 
     @property
     def is_simulated(self) -> bool:
@@ -75,7 +78,12 @@ class RecommendSection(AuditSection):
 
     @property
     def chosen(self) -> str:
-        return "feedback" if self.is_tuned else "ppo"
+        return self.details["judged"] if self.is_tuned else "ppo"
+
+    @property
+    def subject_of_advice(self) -> str:
+        """It needs a name only where there are two."""
+        return _SUBJECTS[self.chosen] if self.is_tuned else UNNAMED
 
     def is_shown(self, policy: str) -> bool:
         """A policy that was only passed on is shown once."""
@@ -108,6 +116,10 @@ class RecommendSection(AuditSection):
             gaps = result.get("parity_by_category", gaps)
         return dict(sorted(gaps.items(), key=lambda pair: -pair[1]))
 
+    @property
+    def _folder(self) -> str:
+        return (self.track.models / self.details["judged"]).as_posix()
+
     def caller(self) -> Configured:
         settings: dict[str, Any] = self.details["provenance"]["parameters"]
         remedies: list[SettingsChange] = []
@@ -121,7 +133,7 @@ class RecommendSection(AuditSection):
                 remedies.append(("Train for longer: the limit was not yet met on the training rows.", longer))
         elif settings["parity"]["tolerance"] > TIGHTEST_TOLERANCE:
             remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": TIGHTEST_TOLERANCE}))
-        model = (self.track.models / "feedback").as_posix()
+        model = self._folder
         use = Choice.without_a_command("Recommend for new rows", f"give them to `evenhand recommend --model {model}`")
         return Configured(self.track.name, remedies=remedies, uses=[use])
 
@@ -131,26 +143,44 @@ class RecommendSection(AuditSection):
         still = to_the_limit(self.diagnosis) if brief.verdict != "pass" else ""
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
         brief = replace(brief, cost=f"{self._cost()} {still}".strip(), gist="", picture=picture)
+        brief = replace(brief, caveats=(*self._on_feedback(), *brief.caveats))
         return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
+
+    def _on_feedback(self) -> Iterator[str]:
+        if effect := feedback.effect_in_short(self):
+            yield effect
+        if self.is_tuned and "advice" not in self.details:
+            yield f"This is {self.subject_of_advice}."
+        tuned = self.results.figures_on("test").get("feedback", {})
+        if self.chosen == "ppo" and self.verdict == "pass" and self.is_tuned and not is_met(tuned):
+            yield "The tuned policy does not pass."
+        if stereotypes := feedback.stereotypes_in_short(self.details["feedback"]["audit"]):
+            yield stereotypes
 
     def _with_advice(self, brief: Brief) -> Brief:
         advice = self.details["advice"]
         values, gain = self.comparison()
         (use,) = self.caller().uses
         others = [choice for choice in brief.choices if choice.command != use.command]
+        subject = f"{self.subject_of_advice}, in {self._folder}" if self.is_tuned else self.subject_of_advice
         command = "" if advice["action"] == "keep" else use.command
         return replace(
             brief,
-            own_headline=headline(advice, brief.verdict, self.is_log),
+            own_headline=headline(advice, brief.verdict, self.is_log, self.subject_of_advice),
             findings=[f"{values}: {gain}.", *brief.findings],
             caveats=(*self._limits_of_the_verdict(), *brief.caveats),
-            choices=[Choice(in_short(advice, self.is_log), command), *others],
+            choices=[Choice(in_short(advice, self.is_log, subject), command), *self._switching(), *others],
             is_advice=True,
         )
 
+    def _switching(self) -> Iterator[Choice]:
+        if self.details["advice"]["reason"] == "worse_than_ppo":
+            yield Choice("Judge PPO's policy.", self.caller().setting({"advice.policy": "ppo"}))
+
     def comparison(self) -> tuple[str, str]:
         final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
-        return comparison(self.details["advice"], final, other, sentence_case(self.value_title))
+        title = f"{self.subject_of_advice} has {self.value_title}" if self.is_tuned else self.value_title
+        return comparison(self.details["advice"], final, other, sentence_case(title))
 
     def _limits_of_the_verdict(self) -> Iterator[str]:
         advice, leaning = self.details["advice"], self.details["leaning"]

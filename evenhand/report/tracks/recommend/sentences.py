@@ -7,13 +7,14 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.results import excludes_zero, figure
 from evenhand.messages.numbers import decimals, number
 from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
+from evenhand.report.tracks.recommend import feedback
 from evenhand.report.wording import in_hundredths, interval, sentence_case, series
 
 if TYPE_CHECKING:
-    from evenhand.recommend.results import Advice, AttributeLean, PolicyResult, Reason
+    from evenhand.recommend.results import Advice, PolicyResult, Reason
     from evenhand.report.tracks.recommend.section import RecommendSection
 
-NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
+UNNAMED = "this policy"
 _OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
 _REASONS: "dict[Reason, str]" = {
     "better": "The whole interval of its gain is above 0.",
@@ -31,6 +32,7 @@ _REASONS: "dict[Reason, str]" = {
     "drawn_by_date": "The log drew one item for each date.",
     "other_list_size": "The log's lists have another length.",
     "copies": "The log has copied rows.",
+    "worse_than_ppo": "PPO's did better.",
 }
 _FURTHER: "dict[Reason, str]" = {
     "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
@@ -39,6 +41,7 @@ _FURTHER: "dict[Reason, str]" = {
     "describe the item, or be known only afterwards.",
     "drawn_by_date": "The experiment must draw for each person.",
     "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
+    "worse_than_ppo": "To judge that one, set recommend.advice.policy to ppo.",
     "copies": "Remove them, or set `person`.",
 }
 # With one of these, the estimates themselves are in doubt.
@@ -54,17 +57,21 @@ def findings(section: "RecommendSection") -> Iterator[str]:
     yield from _on_gaps(section)
     yield next(finding_sentences(section.audit), "No two groups can be compared.")
     yield from analysis_sentences(section.shown)
+    leaves_out = "holdings" in details["dataset"]
+    if leaves_out:
+        yield "No new policy offers people what they already have, and each is valued and audited without those items."
+    otherwise = "or the next best to those who have that" if leaves_out else "which has perfect parity"
     yield (
-        f"Offering everyone {details['constant_action']}, which has perfect parity, is worth "
+        f"Offering everyone {details['constant_action']}, {otherwise}, is worth "
         f"{number(policies['constant']['value']['value'])}."
     )
     yield from _against_constant([policies[name] for name in dict.fromkeys(["ppo", section.chosen])])
     if poor := [section.policy_title(name) for name, one in policies.items() if one.get("poor_overlap")]:
         named = series(poor, 8)
         yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
-    yield from _on_feedback(section)
+    yield from feedback.sentences(section)
     if "advice" in details:
-        yield _in_full(details["advice"], section.is_log)
+        yield _in_full(details["advice"], section.is_log, section.subject_of_advice)
 
 
 def _on_caution(section: "RecommendSection") -> Iterator[str]:
@@ -83,26 +90,15 @@ def _on_gaps(section: "RecommendSection") -> Iterator[str]:
     if section.is_by_category:
         item, gap = next(iter(section.gaps(section.chosen, of_items=True).items()))
         yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
+        categories = section.details["dataset"].get("items", {}).get("categories", [])
+        if any(isinstance(own, list) and len(own) > 1 for own in categories):
+            yield "An item that is in several categories counts in each."
     if (leaning := section.details["leaning"]) and leaning["items"] > 1:
         yield (
             f"Taken together, the {leaning['items']:,} items that lean toward {leaning['slice']} are "
             f"{in_hundredths(leaning['own'])}% of its offers and {in_hundredths(leaning['rest'])}% of the others': "
             f"a gap of {interval(leaning['gap'])}, which no requirement judges."
         )
-
-
-def _on_feedback(section: "RecommendSection") -> Iterator[str]:
-    if not section.is_tuned:
-        yield NO_FEEDBACK
-        return
-    source = "simulated feedback" if section.is_simulated else "the raters' feedback"
-    before, final = section.policies["ppo"], section.policies["feedback"]
-    yield (
-        f"Before {source}, the {section.value_title} was {number(before['value']['value'])} and the widest gap "
-        f"{number(before['parity_gap']['value'])}. After it, they are {interval(final['value'])} and "
-        f"{number(final['parity_gap']['value'])}."
-    )
-    yield from (_dependence(source, result) for result in section.details["feedback"]["audit"])
 
 
 def _against_constant(policies: list["PolicyResult"]) -> Iterator[str]:
@@ -118,29 +114,21 @@ def _against_constant(policies: list["PolicyResult"]) -> Iterator[str]:
             yield f"In value, {subject} {how} the constant one."
 
 
-def _dependence(source: str, result: "AttributeLean") -> str:
-    by_lean = sorted(result["raters"], key=lambda one: -one["lean"])
-    raters = [one["rater"] for one in by_lean if one["differs"]]
-    dependence = f"depends on {result['attribute']} beyond what the context explains."
-    if not (result["differs"] or raters):
-        return f"There is no sign that {source} {dependence}"
-    drivers = f" It shows most in {series(raters)}." if raters else ""
-    return f"{sentence_case(source)} {dependence}{drivers}"
-
-
 # The advice
 
 
-def _action(advice: "Advice", is_log: bool) -> str:
+def _action(advice: "Advice", is_log: bool, policy: str) -> str:
     if advice["action"] == "experiment":
         return f"run an experiment on {advice['experiment']['people']:,} offers"
     if advice["action"] == "deploy":
-        return "deploy this policy"
-    return "keep the logged policy" if is_log else "don't deploy this policy"
+        return f"deploy {policy}"
+    if is_log and advice["reason"] != "worse_than_ppo":
+        return "keep the logged policy"
+    return f"don't deploy {policy}"
 
 
-def headline(advice: "Advice", verdict: Verdict | None, is_log: bool) -> str:
-    action = _action(advice, is_log)
+def headline(advice: "Advice", verdict: Verdict | None, is_log: bool, policy: str) -> str:
+    action = _action(advice, is_log, policy)
     if verdict is None:
         return f"No requirement was set. On value alone, {action}."
     if verdict == "pass":
@@ -148,15 +136,17 @@ def headline(advice: "Advice", verdict: Verdict | None, is_log: bool) -> str:
     return f"{_OPENINGS[verdict]} {action}."
 
 
-def in_short(advice: "Advice", is_log: bool) -> str:
+def in_short(advice: "Advice", is_log: bool, policy: str) -> str:
     """What to do, and why."""
-    action = _action(advice, is_log)
+    action = _action(advice, is_log, policy)
+    if advice["action"] == "experiment" and policy != UNNAMED:
+        action += f" with {policy}"
     reason = _REASONS[advice["reason"]].format(**advice.get("experiment", {}))
     return f"{sentence_case(action)}. {reason}".strip()
 
 
-def _in_full(advice: "Advice", is_log: bool) -> str:
-    sentences = [in_short(advice, is_log), _FURTHER.get(advice["reason"], "")]
+def _in_full(advice: "Advice", is_log: bool, policy: str) -> str:
+    sentences = [in_short(advice, is_log, policy), _FURTHER.get(advice["reason"], "")]
     if advice["action"] == "experiment":
         experiment = advice["experiment"]
         sentences.append(

@@ -1,0 +1,77 @@
+"""False findings and coverage of raters' leans by the customer's group. python -m benchmarks.leans"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from benchmarks.common import print_table, run
+from evenhand.recommend.feedback.leans import audit_leans
+from evenhand.recommend.feedback.preferences import Comparisons
+from evenhand.recommend.offline.estimates import RowEstimates
+from evenhand.recommend.results import AttributeLean
+
+ITEMS, CUSTOMERS, TRIALS = 3, 3_000, 300
+
+
+class Survey(NamedTuple):
+    """`expected` is each answer's chance by the context alone, and is a little off."""
+
+    train: RowEstimates
+    sensitive: pd.DataFrame
+    comparisons: Comparisons
+    expected: np.ndarray
+
+
+def survey(raters: int, each: int, seed: int, shift: float = 0.0, leaning: int = 0) -> Survey:
+    """Every rater has a taste that follows a proxy of the first attribute.
+
+    For the first `leaning` raters, the chance of preferring item 0 is `shift` higher for group a than for group b.
+    """
+    rng, count = np.random.default_rng([seed, raters]), raters * each
+    proxy = rng.standard_normal(CUSTOMERS)
+    apparent = special.expit(1.5 * proxy)
+    first, second = 1 * (rng.random(CUSTOMERS) < apparent), rng.integers(3, size=CUSTOMERS)
+    membership = np.column_stack([1 - apparent, apparent]).repeat(3, axis=1) / 3
+    unused = np.zeros((CUSTOMERS, ITEMS))
+    train = RowEstimates(proxy[:, None], unused, unused, unused, 3 * first + second, membership)
+    sensitive = pd.DataFrame({"first": np.array(["a", "b"])[first], "second": second})
+
+    rater, rows = np.arange(raters).repeat(each), rng.integers(CUSTOMERS, size=count)
+    actions = rng.random((count, ITEMS)).argsort(axis=1)[:, :2]
+    taste = np.linspace(-1, 1, ITEMS) + rng.normal(0, 0.5, (raters, ITEMS))
+    by_context = 0.25 * np.tanh(proxy[rows] * (taste[rater[:, None], actions] @ [1, -1]))
+    by_group = shift * (rater < leaning) * (0.5 - first[rows]) * ((actions == 0) @ [1, -1])
+    outcome = 1.0 * (rng.random(count) < 0.5 + by_context + by_group)
+    comparisons = Comparisons(np.column_stack([rows, rows]), actions, outcome, rater.astype(str))
+    return Survey(train, sensitive, comparisons, 0.5 + 0.7 * by_context)
+
+
+def leans(one: Survey) -> list[AttributeLean]:
+    items = [str(item) for item in range(ITEMS)]
+    return audit_leans(one.train, one.sensitive, np.arange(CUSTOMERS), one.comparisons, one.expected, items)
+
+
+def _row(raters: int, each: int) -> list[object]:
+    alarms, found, covered = [], [], []
+    for seed in range(TRIALS):
+        everyone = [one for result in leans(survey(raters, each, seed)) for one in (result, *result["raters"])]
+        is_sure = [(one["lean"]["low"] or 0) * (one["lean"]["high"] or 0) > 0 for one in everyone]
+        alarms.append(any(is_sure) or any(one["differs"] for one in everyone))
+        result = leans(survey(raters, each, seed, shift=0.2, leaning=raters))[0]
+        found.append(result["differs"])
+        truth, lean = 0.2 if result.get("item") == "0" else -0.1, result["lean"]
+        covered += [] if lean["value"] is None else [lean["low"] <= truth <= lean["high"]]
+    return [raters, each, *(f"{np.mean(shares):.3f}" for shares in (alarms, found, covered))]
+
+
+def findings() -> None:
+    print_table(
+        ["raters", "answers each", "any false finding", "a lean of 0.2 is found", "its interval covers"],
+        (_row(*sizes) for sizes in ((1, 600), (8, 200), (30, 60), (500, 2))),
+    )
+
+
+if __name__ == "__main__":
+    run({"findings": findings})

@@ -1,0 +1,85 @@
+"""What the raters' feedback held, and what it did to the policy, in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evenhand.core.errors import counted
+from evenhand.fairness.results import excludes_zero
+from evenhand.messages.numbers import number
+from evenhand.report.wording import clipped, interval, sentence_case, series
+
+if TYPE_CHECKING:
+    from evenhand.recommend.results import AttributeLean, Lean, RaterLean
+    from evenhand.report.tracks.recommend.section import RecommendSection
+
+NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
+LONGEST_NAME = 24
+_WHY_CHOSEN = {
+    "set": "recommend.advice.policy says so",
+    "other_fails": "the other fails a requirement on the validation rows",
+    "worse_on_both": "on the validation rows feedback made it worse on both value and parity",
+    "loses_value": "on the validation rows feedback surely lowered its value",
+    "no_worse": "on the validation rows it is not surely worse than PPO's",
+}
+
+
+def sentences(section: "RecommendSection") -> Iterator[str]:
+    if not section.is_tuned:
+        yield NO_FEEDBACK
+        return
+    details = section.details
+    source = "simulated feedback" if section.is_simulated else "the raters' feedback"
+    before, final = section.policies["ppo"], section.policies["feedback"]
+    yield (
+        f"Before {source}, the {section.value_title} was {number(before['value']['value'])} and the widest gap "
+        f"{number(before['parity_gap']['value'])}. After it, they are {interval(final['value'])} and "
+        f"{number(final['parity_gap']['value'])}."
+    )
+    if effect := effect_in_short(section):
+        yield f"{effect} The change in value is {interval(details['feedback_effect']['gain'], signed=True)}."
+    if choice := details.get("choice"):
+        yield f"The verdict and the advice are on {section.subject_of_advice}, since {_WHY_CHOSEN[choice['reason']]}."
+    yield from (_dependence(source, result) for result in details["feedback"]["audit"])
+
+
+def effect_in_short(section: "RecommendSection") -> str:
+    """Empty unless feedback did harm."""
+    if not (effect := section.details.get("feedback_effect")):
+        return ""
+    if effect["is_worse_on_both"]:
+        doubt = "" if effect["gain"]["high"] < 0 else ", perhaps by chance"
+        return f"Feedback made the policy worse on both value and parity{doubt}."
+    return "Feedback surely lowered the value." if effect["gain"]["high"] < 0 else ""
+
+
+def by_lean(result: "AttributeLean") -> list["RaterLean"]:
+    """Those who surely lean come first."""
+    return sorted(result["raters"], key=lambda one: (not one["differs"], -abs(one["lean"]["value"] or 0)))
+
+
+def stereotypes_in_short(audit: list["AttributeLean"]) -> str:
+    """Empty without a finding."""
+    found = [result for result in audit if result["differs"] or any(one["differs"] for one in result["raters"])]
+    if not found:
+        return ""
+    names = list(dict.fromkeys(one["rater"] for result in found for one in by_lean(result) if one["differs"]))
+    attributes, everyone = series(result["attribute"] for result in found), len(found[0]["raters"])
+    who = f"{len(names):,} of {counted(everyone, 'rater')}" if names else "The raters"
+    most = f", {clipped(names[0], LONGEST_NAME)}{' most' * (len(names) > 1)}" if names else ""
+    return f"{who} may stereotype by {attributes}{most}."
+
+
+def _dependence(source: str, result: "AttributeLean") -> str:
+    raters = [one["rater"] for one in by_lean(result) if one["differs"]]
+    dependence = f"depends on the customer's {result['attribute']} beyond what the context explains."
+    if not (result["differs"] or raters):
+        return f"There is no sign that {source} {dependence}"
+    drivers = f" It shows most in {series(raters)}." if raters else ""
+    return f"{sentence_case(source)} {dependence}{_size(result)}{drivers}"
+
+
+def _size(found: "Lean") -> str:
+    if found["lean"]["value"] is None or not excludes_zero(found["lean"]):
+        return ""
+    change = interval(found["lean"], signed=True)
+    return f" For {found['group']}, the chance that {found['item']} is preferred differs by {change}."
