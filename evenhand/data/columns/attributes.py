@@ -18,6 +18,8 @@ from evenhand.data.table import IN_DATASET_YAML, Table, first_repeat
 
 MAX_ATTRIBUTES = 6
 MAX_GROUPS = 500
+# With more values than this, a quantity is cut into bands.
+MOST_UNBANDED = 10
 NOT_FOR_ARRAYS = refusing("`fit` takes the arrays themselves", "estimator")
 OF_THE_DATA_SET = IN_DATASET_YAML | NOT_FOR_ARRAYS
 
@@ -83,6 +85,20 @@ def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) 
                 "Is it an identifier? Cut a number into bands with `bins`, or join categories with `merge`."
             )
     return attributes
+
+
+def band_edges(table: Table, name: str) -> list[float]:
+    """Round numbers that cut a quantity into about three equal bands."""
+    numbers = read_numbers(table, name)
+    numbers = numbers[~np.isnan(numbers)]
+    if len(np.unique(numbers)) < 2:
+        raise InputError(f"{name!r} does not hold different numbers, so it can't be cut into bands.")
+    # Where half the rows are at the least value, such as no income, the others are cut.
+    spread = numbers if np.median(numbers) > numbers.min() else numbers[numbers > numbers.min()]
+    thirds = np.quantile(spread, [1 / 3, 2 / 3])
+    digits = -int(np.floor(np.log10(np.ptp(thirds) or numbers.std()))) + 1
+    digits = min(digits, 0) if (numbers % 1 == 0).all() else digits
+    return [int(edge) if edge.is_integer() else edge for edge in np.unique(thirds.round(digits)).tolist()]
 
 
 def intersect(sensitive: pd.DataFrame) -> tuple[np.ndarray, list[str]]:

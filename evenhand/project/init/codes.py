@@ -7,13 +7,13 @@ import numpy as np
 
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.columns import vocabulary
+from evenhand.data.columns.attributes import MOST_UNBANDED
 from evenhand.data.columns.numbers import numbers_if_numeric, parse_if_numeric
 from evenhand.data.columns.vocabulary import ColumnKind
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
 from evenhand.project.init.options import Inferences
 
-MOST_UNBANDED = 10
 MOST_UNEXPLAINED_GROUPS = 50
 
 
@@ -84,16 +84,3 @@ def coded_features(table: Table, names: Iterable[str], inferences: Inferences) -
             "List any that are codes under `categorical`."
         )
     return coded
-
-
-def band_edges(table: Table, name: str) -> list[float]:
-    """Round numbers that cut a quantity into about three equal bands."""
-    numbers = _numbers(table, name)
-    if len(np.unique(numbers)) < 2:
-        raise InputError(f"{name!r} does not hold different numbers, so it can't be cut into bands.")
-    # Where half the rows are at the least value, such as no income, the others are cut.
-    spread = numbers if np.median(numbers) > numbers.min() else numbers[numbers > numbers.min()]
-    thirds = np.quantile(spread, [1 / 3, 2 / 3])
-    digits = -int(np.floor(np.log10(np.ptp(thirds) or numbers.std()))) + 1
-    digits = min(digits, 0) if (numbers % 1 == 0).all() else digits
-    return [int(edge) if edge.is_integer() else edge for edge in np.unique(thirds.round(digits)).tolist()]

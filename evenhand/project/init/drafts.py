@@ -10,7 +10,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import LABELLED, OFFERS, TEXTS, DataKind, Track
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.attributes import Regrouping, band_edges
 from evenhand.data.columns.labels import read_outcome, refuse_one_class
 from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
@@ -90,7 +90,7 @@ class Drafter:
             if name in self.numeric or codes.is_to_be_banded(self.table, name, self.inferences):
                 bins[name] = []
         for name in [name for name, edges in bins.items() if not edges]:
-            bins[name] = codes.band_edges(self.table, name)
+            bins[name] = band_edges(self.table, name)
             edges = " and ".join(map(str, bins[name]))
             self.inferences.infer(f"{name!r} is a quantity, so it is cut into bands at {edges}.")
         return {"bins": bins, "merge": self.merge}

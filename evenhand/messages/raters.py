@@ -1,0 +1,109 @@
+"""Notes on raters' feedback, and why its audit or a reward model may not pass."""
+
+from evenhand.core.errors import counted, listing
+from evenhand.messages.notice import Kind, option
+
+
+@Kind
+def form_by_names(columns: list[str]) -> str:
+    return f"the answers are read from {listing(columns)}."
+
+
+@Kind
+def prompt_by_name(column: str) -> str:
+    return f"{column!r} is taken as the prompt, so an option is another item under each one."
+
+
+@Kind
+def rows_are_raters() -> str:
+    return f"each row is taken for one rater. If a rater has several rows, name them with {option('rater')}."
+
+
+@Kind
+def raters_unknown() -> str:
+    return f"no {option('rater')} is named, so each prompt's answers count as one rater's. Intervals may be too narrow."
+
+
+@Kind
+def attributes_unused(columns: list[str]) -> str:
+    return f"not audited, since {option('sensitive')} does not name them: {listing(columns)}."
+
+
+@Kind
+def attribute_banded(column: str, edges: list[float]) -> str:
+    return f"{column!r} is cut into bands at {' and '.join(map(str, edges))}. Choose your own with {option('bins')}."
+
+
+@Kind
+def blanks_skipped(count: int) -> str:
+    return f"skipped {counted(count, 'blank answer')}."
+
+
+@Kind
+def same_options_skipped(count: int) -> str:
+    return f"skipped {counted(count, 'comparison')} of an option with itself."
+
+
+@Kind
+def raters_unlisted(count: int, of: int, table: str) -> str:
+    return f"{count:,} of the {of:,} raters are not in {table}, so their group is (missing)."
+
+
+@Kind
+def choices_are_names(column: str) -> str:
+    return f"{column!r} is read as naming the option, and not its side. If it means the side, set {option('choices')}."
+
+
+@Kind
+def item_features(columns: list[str]) -> str:
+    return f"the items' features are {listing(columns, most=30)}."
+
+
+@Kind
+def prompts_withheld(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} are kept out of training, to show how the model does on new ones."
+
+
+@Kind
+def texts_cut(count: int, of: int, length: int) -> str:
+    return f"{count:,} of the {of:,} texts are cut to {length:,} tokens. To read more, raise model.max_length."
+
+
+# Why there is no pass
+
+
+@Kind
+def not_measured(subject: str, reason: str, others: int, min_size: int | None) -> str:
+    more = f" The same goes for {counted(others, 'more group')}." * bool(others)
+    advice = f" To judge the others without them, set {option('min_size', min_size)}." if min_size else ""
+    return f"Nothing shows it for {subject}: {reason}.{more}{advice}"
+
+
+@Kind
+def no_groups_of_raters() -> str:
+    return f"There are no two groups of raters to compare. Name their attributes with {option('sensitive')}."
+
+
+@Kind
+def no_better_than_chance(subject: str, on_new: bool) -> str:
+    return f"The model does not surely agree with {subject} more often than a coin would{' on new texts' * on_new}."
+
+
+@Kind
+def own_model_too_weak(group: str) -> str:
+    return (
+        f"The model agrees with {group} less than with other raters, and that group has too few answers to show "
+        "what a model of its own could do."
+    )
+
+
+@Kind
+def fails_on_new_items(group: str) -> str:
+    return f"On items that the model never saw, it fails for {group}."
+
+
+@Kind
+def raters_not_known() -> str:
+    return (
+        f"Nothing says which answers are one rater's, so the intervals can't be relied on. Name the {option('rater')}."
+    )

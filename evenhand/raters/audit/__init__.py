@@ -1,0 +1,1 @@
+"""The audit of raters: who disagrees, who is overruled, and who leans."""

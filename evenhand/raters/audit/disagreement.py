@@ -1,0 +1,294 @@
+"""Do groups of raters disagree on the same items, by how much, and on which?
+
+On each item, a group's mean opinion is set beside that of the other raters. The squared difference, less what each
+side's own scatter explains, is unbiased for the true one, so a group that is only noisier or sees other items shows
+none. Its mean over the items is the square of the group's gap. The test permutes the raters' groups, and the interval
+leaves out raters in turn.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from evenhand.raters.audit.opinions import Opinions
+from evenhand.raters.estimates import FEWEST_RATERS, TOO_FEW, Estimate, jackknife_error
+
+NO_OVERLAP = "too few items were judged by this group and by other raters, or by two raters of the same group"
+BLOCKS = 20
+# Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
+ENOUGH_REACHED = 15
+FIRST_PERMUTATIONS = 24
+MOST_PERMUTATIONS = 1_999
+# Fewer are drawn where they would come to more opinions than this in all.
+MOST_WORK = 150_000_000
+# So far beyond the first permutations, in their standard deviations, a statistic needs no more of them.
+PLAINLY = 20.0
+MOST_LEVELS = 32
+# What a group's use of the scale explains is known only roughly, so the test allows this many times as much.
+SCALE_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class Gap(Estimate):
+    """Held as its square, whose error grows with it.
+
+    Attributes:
+        by_chance: The error if there is no gap.
+        growth: A quarter of the least rise in variance for each unit of the square.
+        allowance: What more the use of the scale may explain.
+    """
+
+    by_chance: float = 0.0
+    growth: float = 0.0
+    allowance: float = 0.0
+
+    def limits(self, alpha: float) -> tuple[float, float, float]:
+        quantile, sure = self.quantile(alpha), max(self.value - self.allowance, 0)
+        # The lower limit has the error that it would itself have, as in Wilson's interval.
+        pull = quantile**2 * (self.error**2 - self.by_chance**2) / (2 * max(self.value, 1e-12))
+        low = sure + pull - np.sqrt(pull**2 + 2 * pull * sure + (quantile * self.by_chance) ** 2)
+        high = max(self.value, 0) + quantile * self.error + quantile**2 * self.growth
+        value, low, high = np.sqrt(np.clip([self.value, low, high], 0, None))
+        return value, low, high
+
+
+class _Cells(NamedTuple):
+    """Each group on each item that other raters have seen too: the count, the mean and the squares of both sides."""
+
+    item: np.ndarray
+    group: np.ndarray
+    count: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+
+
+class _Squares(NamedTuple):
+    """For each group. `by_scale` is the part of `gap` that another use of the rating scale explains."""
+
+    gap: np.ndarray
+    by_scale: np.ndarray
+    # The gap's standard error if no rater's opinions were related, and what the scatter took off it.
+    error: np.ndarray
+    scatter: np.ndarray
+
+
+class Disputed(NamedTuple):
+    group: int
+    item: int
+    raters: int
+    difference: Estimate
+
+
+class GroupComparison:
+    """For one attribute. `codes` has each rater's group."""
+
+    def __init__(self, opinions: Opinions, codes: np.ndarray, seed: int = 0) -> None:
+        self._opinions, self._codes, self._seed = opinions, codes, seed
+        self._groups = int(codes.max()) + 1
+        self._active = np.flatnonzero(np.bincount(opinions.rater, minlength=len(codes)))
+        self._sizes = np.bincount(codes[self._active], minlength=self._groups)
+        self._is_large = (self._sizes >= FEWEST_RATERS) & (len(self._active) - self._sizes >= FEWEST_RATERS)
+        self._item, self._items = pd.factorize(opinions.item)
+        self._value = opinions.value - opinions.value.sum() / max(len(opinions.value), 1)
+
+    @property
+    def is_measured(self) -> np.ndarray:
+        return self._is_large & np.isfinite(self._real.gap) if self._is_large.any() else self._is_large
+
+    @cached_property
+    def _real(self) -> _Squares:
+        return self._squares(self._codes)
+
+    def p_value(self) -> float:
+        return self._permuted[0] if self.is_measured.any() else 1.0
+
+    def gaps(self, *, differs: bool) -> list[Estimate]:
+        """Unless the attribute `differs`, every interval starts at 0."""
+        absent = [Estimate(reason=TOO_FEW if size < FEWEST_RATERS else NO_OVERLAP) for size in self._sizes]
+        if not self.is_measured.any():
+            return absent
+        real, order = self._real, np.random.default_rng([self._seed, 1]).random(len(self._active))
+        block = np.zeros(len(self._codes), int)
+        blocks = min(BLOCKS, len(self._active))
+        block[self._active[np.lexsort((order, self._codes[self._active]))]] = np.arange(len(order)) % blocks
+        without = [self._squares(self._codes, block != at) for at in range(blocks)]
+        left_out = jackknife_error(np.array([one.gap - one.by_scale for one in without]))
+        by_chance = self._permuted[1] * real.error
+        growth = by_chance**2 / (2 * real.scatter).clip(1e-12)
+        freedom = np.minimum(np.minimum(self._sizes, len(self._active) - self._sizes), blocks) - 1
+        return [
+            Gap(
+                real.gap[at] - real.by_scale[at],
+                max(left_out[at], by_chance[at]),
+                freedom[at],
+                by_chance=by_chance[at],
+                growth=growth[at],
+                allowance=(SCALE_MARGIN - 1) * real.by_scale[at] if differs else np.inf,
+            )
+            if self.is_measured[at] and np.isfinite(left_out[at])
+            else absent[at]
+            for at in range(self._groups)
+        ]
+
+    def scores(self) -> np.ndarray:
+        """How far each group stands out, in standard deviations of chance."""
+        return self._scores(self._real) / self._permuted[1].clip(1e-9)
+
+    def disputed(self) -> list[Disputed]:
+        """Every group's difference on each item that enough raters on both sides have seen."""
+        own, rest = self._sides(self._codes)
+        weight = own.count * rest.count / (own.count + rest.count)
+        shift = self._by_group(own, weight * (own.mean - rest.mean)) / self._by_group(own, weight).clip(1e-9)
+        # Raters who happen to agree perfectly borrow the scatter of two from all the items.
+        usual = (own.squares + rest.squares).sum() / (own.count + rest.count - 2).clip(0).sum()
+        one, other = ((side.squares + 2 * usual) / (side.count + 1) / side.count.clip(1) for side in (own, rest))
+        fewest = np.minimum(own.count, rest.count)
+        difference = own.mean - rest.mean - shift[own.group]
+        return [
+            Disputed(
+                own.group[at],
+                self._items[own.item[at]],
+                int(own.count[at]),
+                Estimate(difference[at], np.sqrt(one[at] + other[at]), fewest[at] - 1),
+            )
+            for at in np.flatnonzero(fewest >= FEWEST_RATERS)
+        ]
+
+    # The statistic
+
+    def _by_group(self, cells: _Cells, values: np.ndarray) -> np.ndarray:
+        return np.bincount(cells.group, values, self._groups)
+
+    def _sides(self, codes: np.ndarray, kept: np.ndarray | None = None) -> tuple[_Cells, _Cells]:
+        """A group's cells, and beside each the other raters' on that item, which may be none."""
+        rater, item, value = self._opinions.rater, self._item, self._value
+        if kept is not None:
+            rater, item, value = (one[kept[rater]] for one in (rater, item, value))
+        cell, keys = item * self._groups + codes[rater], None
+        if len(self._items) * self._groups > 4 * len(cell):
+            cell, keys = pd.factorize(cell)
+        count = np.bincount(cell)
+        filled = np.flatnonzero(count)
+        sums = [count[filled].astype(float), *(np.bincount(cell, values)[filled] for values in (value, value**2))]
+        item, group = np.divmod(filled if keys is None else keys, self._groups)
+        others = [np.bincount(item, own)[item] - own for own in sums]
+
+        def cells(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> _Cells:
+            mean = total / count.clip(1)
+            return _Cells(item, group, count, mean, (squares - total * mean).clip(0))
+
+        return cells(*sums), cells(*others)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _squares(self, codes: np.ndarray, kept: np.ndarray | None = None) -> _Squares:
+        own, rest = self._sides(codes, kept)
+        # Each side's usual scatter on an item. The other raters' includes the items that the group has not seen.
+        count = own.count + rest.count
+        weight = own.count * rest.count / count
+        apart, share = own.mean - rest.mean, own.count / count
+        whole = own.squares + rest.squares + weight * apart**2
+        own_freedom = self._by_group(own, own.count - 1)
+        rest_freedom = share @ (count - 1) + self._by_group(own, (rest.count - 1).clip(0) - (count - 1))
+        own_usual = self._by_group(own, own.squares) / own_freedom
+        rest_usual = (share @ whole + self._by_group(own, rest.squares - whole)).clip(0) / rest_freedom.round()
+
+        shared = np.flatnonzero(rest.count)
+        own, rest = (_Cells(*(one[shared] for one in side)) for side in (own, rest))
+        weight, apart = weight[shared], apart[shared]
+        total = self._by_group(own, weight)
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return self._by_group(own, weight * values) / total
+
+        # A lone rater has their side's usual scatter, and whatever more the other side shows on this item.
+        usual = own_usual[own.group], rest_usual[own.group]
+        beyond = [
+            np.where(side.count > 1, side.squares / (side.count - 1) - one, 0)
+            for side, one in zip((own, rest), usual, strict=True)
+        ]
+        own_noise = (usual[0] + np.where(own.count > 1, beyond[0], beyond[1])) / own.count
+        rest_noise = (usual[1] + np.where(rest.count > 1, beyond[1], beyond[0])) / rest.count
+        scatter = mean(own_noise + rest_noise)
+        gap = mean(apart**2) - scatter
+        expected = usual[0] / own.count + usual[1] / rest.count
+        variance = 2 * mean(weight * expected**2 * (1 + 1 / (own.count + rest.count - 2).clip(1))) / total
+        variance += 2 * (mean(own.count == 1) * own_usual) ** 2 / own_freedom
+        variance += 2 * (mean(rest.count == 1) * rest_usual) ** 2 / rest_freedom
+        by_scale = np.zeros(self._groups)
+        if self._opinions.rating is not None:
+            gap -= mean(apart) ** 2
+            spreads = [
+                mean(side.mean**2 - noise) - mean(side.mean) ** 2
+                for side, noise in ((own, own_noise), (rest, rest_noise))
+            ]
+            by_scale = np.minimum(self._by_scale(codes, spreads), gap.clip(0))
+        return _Squares(gap, by_scale, np.sqrt(variance).clip(1e-9), scatter)
+
+    @cached_property
+    def _levels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points of the rating scale, and each opinion's. A fine scale is cut into levels of equal size."""
+        rating = self._opinions.rating
+        assert rating is not None
+        if len(edges := np.unique(rating)) > MOST_LEVELS:
+            edges = np.quantile(rating, np.arange(MOST_LEVELS) / MOST_LEVELS)
+        level = np.unique(np.searchsorted(edges, rating, side="right"), return_inverse=True)[1]
+        return np.bincount(level, rating) / np.bincount(level), level
+
+    def _by_scale(self, codes: np.ndarray, spreads: list[np.ndarray]) -> np.ndarray:
+        """The squared gap between two sides that feel the same, and only cut that feeling into ratings elsewhere.
+
+        A side's cuts follow from how often it gives each rating. Its mean rating is then a curve in the items'
+        worth, whose first three Hermite coefficients are compared. `spreads` are the variances of those curves.
+        """
+        points, level = self._levels
+        own = np.bincount(codes[self._opinions.rater] * len(points) + level, minlength=self._groups * len(points))
+        own = own.reshape(self._groups, -1)
+        curves = []
+        for counts in (own, own.sum(axis=0) - own):
+            cuts = special.ndtri(counts.cumsum(axis=1)[:, :-1] / counts.sum(axis=1, keepdims=True)).clip(-8, 8)
+            steps = np.diff(points) * np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
+            curves.append(
+                np.array([(steps * one).sum(axis=1) for one in (1, cuts / np.sqrt(2), (cuts**2 - 1) / np.sqrt(6))])
+            )
+        shared = np.max(
+            [spread / curve[0].clip(1e-6) ** 2 for spread, curve in zip(spreads, curves, strict=True)], axis=0
+        ).clip(0, 1)
+        return (shared ** np.arange(1, 4)[:, None] * (curves[0] - curves[1]) ** 2).sum(axis=0)
+
+    # The test
+
+    def _scores(self, squares: _Squares) -> np.ndarray:
+        return (
+            np.nan_to_num((squares.gap - SCALE_MARGIN * squares.by_scale) / squares.error, posinf=0, neginf=0)
+            * self._is_large
+        )
+
+    @cached_property
+    def _permuted(self) -> tuple[float, np.ndarray]:
+        """The p-value, and how much each group's score varies by chance."""
+        rng, codes = np.random.default_rng([self._seed, 2]), self._codes.copy()
+        real = np.linalg.norm(self._scores(self._real).clip(0))
+        most = int(np.clip(MOST_WORK // len(self._value), 199, MOST_PERMUTATIONS))
+        drawn, statistics, reached, p_value = [], [], 0, None
+        while p_value is None:
+            codes[self._active] = rng.permutation(codes[self._active])
+            drawn.append(self._scores(self._squares(codes)))
+            statistics.append(np.linalg.norm(drawn[-1].clip(0)))
+            reached += statistics[-1] >= real * (1 - 1e-9)
+            if len(drawn) < FIRST_PERMUTATIONS:
+                continue
+            if reached >= ENOUGH_REACHED or len(drawn) == most:
+                p_value = (reached + 1) / (len(drawn) + 1)
+            elif not reached and len(drawn) % FIRST_PERMUTATIONS == 0:
+                p_value = _far_tail(real, np.array(statistics))
+        return p_value, np.sqrt(np.mean(np.square(drawn), axis=0))
+
+
+def _far_tail(real: float, drawn: np.ndarray) -> float | None:
+    """By chance the statistic is a mixture of chi-squares. Of those, one with a single degree has the longest tail."""
+    beyond = (real - drawn.mean()) / max(drawn.std(), 1.0)
+    return max(float(special.chdtrc(1, 1 + beyond)), 1e-12) if beyond >= PLAINLY else None

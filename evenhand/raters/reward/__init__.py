@@ -1,0 +1,1 @@
+"""A reward model for all groups of raters."""

@@ -1,0 +1,266 @@
+"""Four ways to learn one reward from groups of raters who may disagree, and each group's own model to hold them to.
+
+Whatever is chosen here is chosen on folds of the training raters. The items are known only as rows of a design matrix.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from evenhand.raters.bradley_terry import BradleyTerry, Design, log_losses
+from evenhand.raters.estimates import FEWEST_RATERS, ByRater, agreement
+from evenhand.raters.feedback import Comparisons, Grouping
+from evenhand.raters.settings import Method
+
+FOLDS = 4
+# With more distinct pairs than this, one fold shows enough.
+MANY_QUESTIONS = 50_000
+PENALTIES = 10.0 ** np.arange(3, -2.1, -0.5)
+ROUNDS = 12
+# How far a group's weight moves in a round, in natural logarithms, if its shortfall is the worst by far.
+PACE = 1.0
+MOST_COMPONENTS = 4
+EM_ROUNDS = 6
+
+
+class Group(NamedTuple):
+    attribute: str
+    name: str
+    members: np.ndarray
+
+
+def groups_of(groupings: Sequence[Grouping]) -> list[Group]:
+    return [Group(one.title, name, one.codes == code) for one in groupings for code, name in enumerate(one.names)]
+
+
+class OwnModels(NamedTuple):
+    """A group's coefficients from its answers `alone`, and the `best` of those and some drawn toward everyone's."""
+
+    alone: np.ndarray
+    best: np.ndarray
+
+
+class _Own(NamedTuple):
+    """How a group's own model is best fitted, and its agreement out of fold."""
+
+    alone: float
+    drawn: float | None
+    agreement: ByRater
+
+
+class _Fold(NamedTuple):
+    is_fitted: np.ndarray
+    model: BradleyTerry
+    held_out: Comparisons
+
+
+@dataclass
+class Learner:
+    """`is_training` marks the raters to learn from. Groups may overlap, and need not cover everyone."""
+
+    comparisons: Comparisons
+    design: Design
+    groups: Sequence[Group]
+    is_training: np.ndarray
+    seed: int = 0
+
+    def coefficients(self, method: Method) -> np.ndarray:
+        if method == "mixture":
+            return self._mixture()
+        if method == "pooled" or (shares := self.shares(method)) is None:
+            return self._pooled
+        return self._all.fit(self._penalty, self._weights(shares), start=self._pooled)
+
+    def shares(self, method: Method) -> np.ndarray | None:
+        """The part of the weight that goes to each of the `served` groups. What is left goes to all answers alike."""
+        if method == "equal" and self.served:
+            return np.full(len(self.served), 1 / len(self.served))
+        return self._minimax if method == "minimax" and self.served else None
+
+    @cached_property
+    def served(self) -> list[Group]:
+        """The groups that have enough training raters for a model of their own."""
+        return [group for group in self.groups if (group.members & (self._answers > 0)).sum() >= FEWEST_RATERS]
+
+    def own_models(self) -> Iterator[tuple[Group, OwnModels]]:
+        for group, own in zip(self.served, self._own, strict=True):
+            model = self._model(group.members & self.is_training)
+            alone = model.fit(own.alone)
+            yield group, OwnModels(alone, alone if own.drawn is None else model.fit(own.drawn, prior=self._pooled))
+
+    def out_of_fold(self) -> np.ndarray:
+        """Each comparison's margin under a pooled model that has not seen its rater, as far as the folds reach."""
+        margins = self.comparisons.margins(self.design @ self._pooled)
+        for fold, fit in zip(self._folds, self._pooled_in_folds[2], strict=True):
+            is_held = (self.is_training & ~fold.is_fitted)[self.comparisons.rater]
+            margins[is_held] = fold.held_out.margins(self.design @ fit)
+        return margins
+
+    # Folds, and the pooled model
+
+    @cached_property
+    def _answers(self) -> np.ndarray:
+        return np.bincount(self.comparisons.rater, minlength=len(self.is_training)) * self.is_training
+
+    def _model(self, raters: np.ndarray) -> BradleyTerry:
+        return BradleyTerry(self.comparisons, self.design, np.flatnonzero(raters[self.comparisons.rater]))
+
+    @cached_property
+    def _all(self) -> BradleyTerry:
+        return self._model(self.is_training)
+
+    @cached_property
+    def _folds(self) -> list[_Fold]:
+        """Raters are dealt out in the order of their groups, so that every fold has some of each."""
+        shuffled = np.random.default_rng([self.seed, 1]).random(len(self.is_training))
+        order = np.lexsort((shuffled, *(group.members for group in self.served), self._answers > 0))
+        fold = np.argsort(order) % FOLDS
+        folds = []
+        for at in range(1 if len(self.comparisons.questions.first) > MANY_QUESTIONS else FOLDS):
+            is_fitted, is_held = (self.is_training & side for side in (fold != at, fold == at))
+            folds.append(
+                _Fold(is_fitted, self._model(is_fitted), self.comparisons.take(is_held[self.comparisons.rater]))
+            )
+        return folds
+
+    def _out_of_fold(self, fits: Sequence[np.ndarray], held_out: Sequence[Comparisons] = ()) -> tuple[float, ByRater]:
+        """The log loss and the agreement of one fit for each fold."""
+        loss, means, counts = 0.0, np.zeros(len(self.is_training)), np.zeros(len(self.is_training), int)
+        for fit, held in zip(fits, held_out or [fold.held_out for fold in self._folds], strict=True):
+            margins = held.margins(self.design @ fit)
+            agreed = agreement(held, margins, len(means))
+            loss, means, counts = loss + log_losses(held, margins).sum(), means + agreed.means, counts + agreed.counts
+        return loss, ByRater(means, counts)
+
+    def _tuned(
+        self,
+        models: Sequence[BradleyTerry],
+        held_out: Sequence[Comparisons],
+        penalties: np.ndarray,
+        priors: Sequence[np.ndarray | None],
+    ) -> tuple[float, float, list[np.ndarray], ByRater]:
+        """Ever smaller penalties are tried until the loss stops falling. Gives it, its penalty, fits and agreement."""
+        best, starts = None, list(priors)
+        for penalty in penalties:
+            fits = [
+                one.fit(penalty, start=at, prior=prior) for one, at, prior in zip(models, starts, priors, strict=True)
+            ]
+            loss, agreed = self._out_of_fold(fits, held_out)
+            if best and loss >= best[0] * (1 - 1e-5):
+                break
+            best, starts = (loss, float(penalty), fits, agreed), list(fits)
+        assert best is not None
+        return best
+
+    @cached_property
+    def _pooled_in_folds(self) -> tuple[float, float, list[np.ndarray], ByRater]:
+        models, held_out = [fold.model for fold in self._folds], [fold.held_out for fold in self._folds]
+        return self._tuned(models, held_out, PENALTIES[2:], [None] * len(models))
+
+    @property
+    def _penalty(self) -> float:
+        return self._pooled_in_folds[1]
+
+    @cached_property
+    def _pooled(self) -> np.ndarray:
+        return self._all.fit(self._penalty, start=self._pooled_in_folds[2][0])
+
+    # Each group's own model
+
+    @cached_property
+    def _own(self) -> list[_Own]:
+        return [self._tune_own(group.members) for group in self.served]
+
+    def _tune_own(self, members: np.ndarray) -> _Own:
+        """A small group's answers alone can make a worse model than the pooled one, and so hide its shortfall."""
+        models = [self._model(members & fold.is_fitted) for fold in self._folds]
+        held_out = [fold.held_out.take(members[fold.held_out.rater]) for fold in self._folds]
+        around = self._penalty * 10.0 ** np.arange(1, -2.1, -1)
+        alone = self._tuned(models, held_out, around, [None] * len(models))
+        drawn = self._tuned(models, held_out, around, self._pooled_in_folds[2])
+        return _Own(alone[1], None, alone[3]) if alone[0] <= drawn[0] else _Own(alone[1], drawn[1], drawn[3])
+
+    # The least worst shortfall
+
+    def _weights(self, shares: np.ndarray) -> np.ndarray:
+        """By rater. Each group's share is spread over its answers."""
+        weights = np.full(len(self._answers), max(1 - shares.sum(), 0) / self._answers.sum())
+        for share, group in zip(shares, self.served, strict=True):
+            weights[group.members] += share / self._answers[group.members].sum()
+        return weights
+
+    def _shortfalls(self, agreed: ByRater) -> tuple[np.ndarray, np.ndarray]:
+        """Each served group's, out of fold, and its standard error."""
+        found = [
+            own.agreement.minus(agreed).among(one.members) for one, own in zip(self.served, self._own, strict=True)
+        ]
+        return np.nan_to_num([one.value for one in found]), np.nan_to_num([one.error for one in found], nan=1.0)
+
+    @cached_property
+    def _minimax(self) -> np.ndarray | None:
+        """Multiplicative weights: from the pooled model on, weight moves to the groups that fall furthest short.
+
+        It stays pooled unless some group's shortfall is more than chance.
+        """
+        _, _, fits, agreed = self._pooled_in_folds
+        shortfalls, errors = self._shortfalls(agreed)
+        if not (shortfalls > special.ndtri(1 - 0.1 / len(shortfalls)) * errors).any():
+            return None
+        shares = np.array([self._answers[group.members].sum() for group in self.served], float)
+        shares /= shares.sum()
+        best, least, pace, lead = None, shortfalls.max(), PACE, None
+        for _ in range(ROUNDS):
+            # Each time that another group has become the worst off, the balance has been overstepped.
+            pace *= 1 if lead in (None, shortfalls.argmax()) else 0.7
+            lead = shortfalls.argmax()
+            shares = shares * np.exp(pace * shortfalls.clip(0) / max(shortfalls.max(), 1e-9))
+            shares /= shares.sum()
+            weights = self._weights(shares)
+            fits = [
+                fold.model.fit(self._penalty, weights, start=at) for fold, at in zip(self._folds, fits, strict=True)
+            ]
+            shortfalls, _ = self._shortfalls(self._out_of_fold(fits)[1])
+            if shortfalls.max() < least:
+                best, least = shares, shortfalls.max()
+        return best
+
+    # MaxMin-RLHF (Chakraborty and others 2024)
+
+    def _mixture(self) -> np.ndarray:
+        """Raters are clustered by their answers alone, with a reward for each cluster (hard EM).
+
+        The policy that does best for the worst-off cluster, under a KL penalty toward even chances, is the softmax of
+        one blend of those rewards. That blend is the model.
+        """
+        parts = self._components()
+        rewards = np.column_stack([self.design @ part for part in parts])
+        rewards -= rewards.mean(axis=0)
+        blend = optimize.minimize(
+            lambda shares: (special.logsumexp(rewards @ shares), special.softmax(rewards @ shares) @ rewards),
+            np.full(len(parts), 1 / len(parts)),
+            jac=True,
+            method="SLSQP",
+            bounds=optimize.Bounds(0, 1),
+            constraints=optimize.LinearConstraint(np.ones(len(parts)), 1, 1),
+        ).x
+        return blend @ np.array(parts)
+
+    def _components(self) -> list[np.ndarray]:
+        raters, count = len(self.is_training), int(np.clip(len(self.served), 2, MOST_COMPONENTS))
+        train = self.comparisons.take(self.is_training[self.comparisons.rater])
+        cluster = np.random.default_rng([self.seed, 2]).integers(count, size=raters)
+        parts = [self._pooled] * count
+        for _ in range(EM_ROUNDS):
+            members = [self.is_training & (cluster == at) for at in range(count)]
+            parts = [self._model(one).fit(self._penalty, start=at) for one, at in zip(members, parts, strict=True)]
+            losses = [
+                np.bincount(train.rater, log_losses(train, train.margins(self.design @ one)), raters) for one in parts
+            ]
+            before, cluster = cluster, np.argmin(losses, axis=0)
+            if np.mean((before != cluster)[self._answers > 0]) < 0.01:
+                break
+        return [part for part, one in zip(parts, members, strict=True) if self._answers[one].any()]

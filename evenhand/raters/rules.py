@@ -1,0 +1,108 @@
+"""Requirements on raters and on reward models: each one's first answer, and its figures for a pipeline's metrics."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from evenhand.core.results import DIGITS, RuleFigures, Verdict
+from evenhand.fairness.verdict import Doubt, combine, conclude, only_for
+from evenhand.messages import raters as said
+from evenhand.messages.notice import Notice
+from evenhand.raters.estimates import Estimate
+from evenhand.raters.results import Concluded, RuleCheck, RuleResult
+from evenhand.raters.settings import Judging, Rule
+
+EVERYONE = "all raters"
+_Audit = TypeVar("_Audit", bound=Concluded)
+
+
+class Measured(NamedTuple):
+    """What a rule bounds, for a group of this many `raters`, or with None for all."""
+
+    subject: str
+    estimate: Estimate
+    raters: int | None = None
+
+
+def subject_of(attribute: str, group: str) -> str:
+    return f"{attribute} {group}"
+
+
+def answer(rule: Rule, estimate: Estimate, alpha: float, checks: int = 1) -> Verdict:
+    """To pass, each check must by itself. To fail, it allows for the others, so that chance fails none of them."""
+    if estimate.reason:
+        return "undecided"
+    lowest = rule.bound if rule.is_floor else -rule.bound if rule.metric == "position" else -float("inf")
+    highest = float("inf") if rule.is_floor else rule.bound
+    _, low, high = estimate.limits(alpha)
+    if lowest <= low and high <= highest:
+        return "pass"
+    _, low, high = estimate.limits(alpha / checks)
+    return "fail" if low > highest or high < lowest else "undecided"
+
+
+def concluded(
+    audit: _Audit,
+    judging: Judging,
+    measured: Mapping[str, Sequence[Measured]],
+    objections: Mapping[str, Sequence[Notice]],
+) -> _Audit:
+    """The audit with its verdict. Both mappings are by metric, and a pass on one stands only without `objections`."""
+    alpha, requirements, doubts = 1 - judging.confidence, [], []
+    for rule in judging.rules:
+        judged = [one for one in measured[rule.metric] if one.raters is None or one.raters >= judging.min_size]
+        checks = len(judged) * len(judging.rules)
+        found = [
+            RuleCheck(
+                subject=one.subject,
+                figure=one.estimate.figure(alpha),
+                verdict=answer(rule, one.estimate, alpha, checks),
+            )
+            for one in judged
+        ]
+        result: Any = RuleResult(
+            rule=rule.text,
+            metric=rule.metric,
+            is_floor=rule.is_floor,
+            bound=rule.bound,
+            verdict=combine(check["verdict"] for check in found),
+            checks=found,
+            not_judged=[one.subject for one in measured[rule.metric] if one not in judged],
+            doubts=[],
+        )
+        requirements.append(result)
+        raised = objections.get(rule.metric, ())
+        doubts.append(only_for([result], Doubt(lambda _, raised=raised: raised)))  # type: ignore[misc]
+        result["doubts"] += _why_open(judged) if result["verdict"] == "undecided" else []
+    audit["requirements"] = requirements
+    return conclude(audit, doubts)
+
+
+def _why_open(judged: Sequence[Measured]) -> list[Notice]:
+    if not judged:
+        return [said.no_groups_of_raters()]
+    if not (absent := [one for one in judged if one.estimate.reason]):
+        return []
+    least = max(one.raters or 0 for one in absent) + 1
+    would_help = all(one.raters for one in absent) and sum((one.raters or 0) >= least for one in judged) > 1
+    return [
+        said.not_measured(absent[0].subject, absent[0].estimate.reason, len(absent) - 1, least if would_help else None)
+    ]
+
+
+def worst_check(rule: RuleResult) -> RuleCheck | None:
+    """The one that decides the rule: a failure before an open one, and of those the furthest out."""
+
+    def badness(check: RuleCheck) -> tuple[int, float]:
+        value = check["figure"]["value"] or 0
+        size = -value if rule["is_floor"] else abs(value) if rule["metric"] == "position" else value
+        return ("pass", "undecided", "fail").index(check["verdict"]), size
+
+    return max((check for check in rule["checks"] if check["figure"]["value"] is not None), key=badness, default=None)
+
+
+def rule_figures(audit: Concluded) -> RuleFigures:
+    return {f"{rule['metric']}_verdict": rule["verdict"] for rule in audit["requirements"]}
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, DIGITS)
