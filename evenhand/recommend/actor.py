@@ -64,7 +64,10 @@ class Actor(ActorCriticPolicy):
         rest = scores.scatter(1, places, -torch.inf).logsumexp(dim=1, keepdim=True)
         sharing = torch.cat([rest, best.flip(1)], dim=1).logcumsumexp(dim=1)[:, 1:]
         scale = (torch.arange(1, self.list_size + 1).log() - sharing).amax(dim=1, keepdim=True)
-        return (scores + scale).clamp(max=0)
+        if not self.masks:
+            return (scores + scale).clamp(max=0)
+        # Where one group has an item more often, offering it to all the rest is a gap. So it must be able to come down.
+        return scores + scale - (scores + scale).detach().clamp(min=0)
 
     def plain(self) -> Network:
         body: Any = self.mlp_extractor

@@ -15,6 +15,8 @@ from evenhand.recommend.settings import ParitySettings
 INTEGRAL_GAIN = 2.0
 PROPORTIONAL_GAIN = 4.0
 FASTEST_PACE = 4
+# In standard errors.
+LUCKY = 2.5
 
 
 def held_slices(slices: np.ndarray, settings: ParitySettings) -> np.ndarray:
@@ -37,7 +39,8 @@ class ParityPrices:
 
     Held to the first alone, a policy can meet it by memorising who is who in the training rows. The second can't
     be memorised, but is blind to any proxy that the membership model misses. Where some people have
-    more rows than others, it is held a third time, with each of them counted once.
+    more rows than others, it is held a third time, with each of them counted once. A policy that
+    goes by the log is held to all of these again for its next offers, which leave out all that people took by its end.
     """
 
     def __init__(
@@ -48,13 +51,41 @@ class ParityPrices:
         views = [(estimates.slice[:, None] == held) * 1.0, estimates.membership[:, held]] if len(held) > 1 else []
         if views and estimates.weight is not None:
             views.append(views[0] * estimates.weight[:, None])
-        self._multipliers = [_Multipliers(one, item_groups, settings, len(views) * stakes) for one in views]
+        unit = len(views) * stakes * (1 if estimates.has_later is None else 2)
+        self._multipliers, self._later = (
+            [_Multipliers(one, item_groups, settings, unit, _luck(one, has, estimates.rows_each)) for one in views]
+            for has in (estimates.has, estimates.has_later)
+        )
 
     def charge(self, chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Update the prices from the current policy on these rows, and return each one's price for each item."""
+        return self._charge(self._multipliers, chances, rows)
+
+    def charge_later(self, chances: np.ndarray, rows: np.ndarray, has: np.ndarray) -> np.ndarray:
+        """Likewise for the next offers. An item that the person then has costs what their offers do on average."""
+        prices = self._charge(self._later, chances, rows)
+        usual = (prices * chances).sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True).clip(min=1)
+        return np.where(has, usual, prices)
+
+    def _charge(self, multipliers: list["_Multipliers"], chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
         exposure = self._item_groups.exposure(chances)
-        prices = sum((one.charge(exposure, rows) for one in self._multipliers), np.zeros_like(exposure))
+        prices = sum((one.charge(exposure, rows) for one in multipliers), np.zeros_like(exposure))
         return self._item_groups.by_item(prices)
+
+
+def _luck(members: np.ndarray, has: np.ndarray | None, rows_each: np.ndarray | None) -> np.ndarray | float:
+    """For each slice, how far chance alone has moved the share of it that has an item.
+
+    No policy can close the gap that follows, but by keeping the item from everyone. So that much is free.
+    """
+    if has is None:
+        return 0.0
+    shares, usual = members / members.sum(axis=0), has.mean(axis=0)
+    # A person's rows are much alike in what they have.
+    spread = np.sqrt(((1 if rows_each is None else rows_each) * (shares.T - 1 / len(has)) ** 2).sum(axis=1))
+    by_chance = LUCKY * np.outer(spread, np.sqrt(usual * (1 - usual)))
+    moved = abs(shares.T @ has - usual)
+    return np.where(moved <= by_chance, moved, 0).max(axis=1, keepdims=True)
 
 
 class _Multipliers:
@@ -62,10 +93,17 @@ class _Multipliers:
     subtracting the penalty times each action's range over slices.
     """
 
-    def __init__(self, members: np.ndarray, item_groups: ItemGroups, settings: ParitySettings, unit: float) -> None:
+    def __init__(
+        self,
+        members: np.ndarray,
+        item_groups: ItemGroups,
+        settings: ParitySettings,
+        unit: float,
+        luck: np.ndarray | float,
+    ) -> None:
         self._members = members
         self._share = members.mean(axis=0)[:, None]
-        self._tolerance = settings.tolerance if settings.penalty is None else 0.0
+        self._tolerance = (settings.tolerance if settings.penalty is None else 0.0) + 2 * luck
         self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
         self._integral = np.zeros((members.shape[1], len(item_groups.names)))
         # Most of a list's items are on it for certain, so it takes a higher price to move their exposure.

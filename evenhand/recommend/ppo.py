@@ -193,8 +193,11 @@ class _Shaping(BaseCallback):
         rewards = rewards - objective.temperature(update) * log_chances
         if self.prices:
             rewards -= self.prices.charge(served, rows)
-        self.env.contexts, self.env.rewards = estimates.contexts, rewards - _baseline(rewards, log_chances)
-        self.env.has = estimates.has
+            if estimates.has_later is not None:
+                later = self.actor.plain().chances(estimates.contexts, objective.serve, estimates.has_later)
+                rewards -= self.prices.charge_later(later, rows, estimates.has_later)
+        self.env.contexts, self.env.has = estimates.contexts, estimates.has
+        self.env.rewards = _advantages(rewards, log_chances, estimates.has)
         # The customers who were waiting belong to the last update's rows.
         self.model._last_obs = self.env.arrive(CUSTOMERS)
         self.advance()
@@ -219,6 +222,15 @@ class _Shaping(BaseCallback):
         reward = (served * self.objective.rewards[rows]).sum(axis=1).mean() / list_size
         self.curve.append(Update(update=len(self.curve), reward=float(reward), parity_gap=float(gap)))
         return log_chances, served
+
+
+def _advantages(rewards: np.ndarray, log_chances: np.ndarray, has: np.ndarray | None) -> np.ndarray:
+    """With `has`, an item that is certain can only lose ground, and a row with nothing to choose teaches nothing."""
+    advantages = rewards - _baseline(rewards, log_chances)
+    if has is None or (list_size := round(np.exp(log_chances[0]).sum())) == 1:
+        return advantages
+    is_settled = has | ((~has).sum(axis=1, keepdims=True) <= list_size) | ((log_chances == 0) & (advantages > 0))
+    return np.where(is_settled, 0, advantages)
 
 
 def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 
 from benchmarks.logs import simulated_log
@@ -14,9 +15,10 @@ from evenhand.data.spec import SplitSettings
 from evenhand.recommend import dataset as offers
 from evenhand.recommend.dataset import OfferSpec, item_traits, logged_actions, prepare
 from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
-from evenhand.recommend.offers import favourites
+from evenhand.recommend.offers import ItemGroups, favourites
 from evenhand.recommend.offline.fitting import fit_estimates
 from evenhand.recommend.offline.reward_model import CrossFitter, LinearRewards, Penalties
+from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.settings import RewardModelSettings
 
 CATALOGUE = pd.DataFrame(
@@ -126,3 +128,67 @@ def test_among_a_thousand_items_the_rare_ones_share_strength():
 def test_a_word_among_an_items_numbers_is_pointed_out(tmp_path):
     notes = prepared(tmp_path, catalogue=CATALOGUE.assign(price=[4, 30, "#REF!", 9, 1])).about["notes"]
     assert "items.csv: item features that are read as categories: 'price'." in notes
+
+
+SHELVED = [["Drama"], ["Action", "Drama"], ["Comedy", "Drama"], ["Action"]]
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ["Action", "Drama|Comedy", "Action|Drama", "Drama"],
+        ["Action", "Drama; Comedy", "action; Drama;", "Drama"],
+        ["Action", "Drama, Comedy", "Action, Drama", "Drama"],
+        ["Action", "Comedy/Drama", "Action/Drama", "Drama"],
+        ['["Action"]', "['Drama', 'Comedy']", "['Action' 'Drama']", "{Drama}"],
+    ],
+)
+def test_an_item_is_in_each_category_that_its_cell_lists(tmp_path, kinds):
+    about = prepared(tmp_path, catalogue=CATALOGUE[:4].assign(kind=kinds)).about
+    assert [[name.title() for name in own] for own in about["items"]["categories"]] == SHELVED
+    assert "'kind' lists several values for an item" in " ".join(about["notes"])
+
+
+@pytest.mark.parametrize("file", ["items.parquet", "items.jsonl", None])
+def test_lists_of_parquet_and_json_are_categories_and_features(tmp_path, file):
+    listed = CATALOGUE[:4].assign(kind=SHELVED[::-1], tags=[["old"], [], ["old", "long"], None])
+    if file:
+        listed.to_parquet(tmp_path / "items.parquet")
+        listed.to_json(tmp_path / "items.jsonl", orient="records", lines=True)
+        about = prepared(tmp_path, KEYS | {"path": file}).about
+    else:
+        prepared(tmp_path)
+        pd.read_csv(tmp_path / "log.csv").merge(listed).to_parquet(tmp_path / "log.parquet")
+        items = {"name": "title", "category": "kind", "features": ["price", "tags"]}
+        spec = OfferSpec(path="log.parquet", action="sku", reward="click", sensitive="sex", items=items)
+        about = prepare(spec, tmp_path, SplitSettings(), 0).about
+    assert about["items"]["categories"] == SHELVED
+    price = listed.price[::-1].to_numpy()
+    # Action, Comedy, Drama, long and old.
+    marks = [[0, 0, 1, 0, 0], [1, 0, 1, 1, 1], [0, 1, 1, 0, 0], [1, 0, 0, 0, 1]]
+    assert pdist(item_traits(about)) == pytest.approx(pdist(np.column_stack([marks, price / price.std()])), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "separator", "last", "is_doubted"),
+    [
+        (["Food, Drink & Tobacco", "Toys", "Audio/Video", "Toys"], None, "Food, Drink & Tobacco", False),
+        (["Food, Drink & Tobacco|Toys", "Toys", "Toys", "Toys"], None, ["Food, Drink & Tobacco", "Toys"], False),
+        (["Home/Kitchen", "Home/Garden", "Toys", "Toys"], None, "Home/Kitchen", True),
+        (["Home/Kitchen", "Home/Garden", "Toys", "Toys"], "/", ["Home", "Kitchen"], False),
+        (["Home|Kitchen", "Home|Garden", "Toys", "Toys"], "", "Home|Kitchen", False),
+        (["", "Home|Garden", "Toys", "Toys"], None, ["(missing)"], False),
+    ],
+)
+def test_a_name_with_a_comma_or_a_slash_stays_whole(tmp_path, kinds, separator, last, is_doubted):
+    about = prepared(tmp_path, KEYS | {"separator": separator}, CATALOGUE[:4].assign(kind=kinds)).about
+    assert about["items"]["categories"][-1] == last
+    assert ("items.separator" in " ".join(about["notes"])) == is_doubted
+
+
+def test_a_gap_in_one_genre_shows_although_each_combination_has_half_of_it(tmp_path):
+    kinds = ["Action|Drama", "Comedy|Drama", "Action", "Comedy"]
+    groups = ItemGroups.of(prepared(tmp_path, catalogue=CATALOGUE[:4].assign(kind=kinds)).about, "category", 1)
+    gaps = parity_differences(groups.exposure(np.array([[0, 0, 0.5, 0.5], [0.5, 0.5, 0, 0]])), np.arange(2))
+    assert dict(zip(groups.names, gaps, strict=True)) == {"Action": 0, "Comedy": 0, "Drama": 1}
+    assert groups.by_item(np.array([[1, 10, 100]])).tolist() == [[10, 1, 110, 101]]

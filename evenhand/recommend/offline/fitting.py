@@ -14,7 +14,14 @@ from threadpoolctl import threadpool_limits
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator
 from evenhand.data.features.encoder import fit_encoder
-from evenhand.recommend.dataset import OfferData, already_had, item_traits, logged_actions, person_weights
+from evenhand.recommend.dataset import (
+    OfferData,
+    already_had,
+    had_in_the_end,
+    item_traits,
+    logged_actions,
+    person_weights,
+)
 from evenhand.recommend.offers import as_served, for_catalogue
 from evenhand.recommend.offline.estimates import ENCODER_FILE, RowEstimates, stakes
 from evenhand.recommend.offline.reward_model import CLASSIFIER_PENALTIES, CrossFitter, LinearRewards
@@ -52,7 +59,9 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
     fitter = CrossFitter(is_train, dataset.units, seed)
     action, traits = logged_actions(dataset), item_traits(dataset.about)
     slices, names = dataset.slices()
-    has = already_had(dataset)
+    has, has_later = already_had(dataset), had_in_the_end(dataset)
+    if has is None and has_later is not None:
+        has = np.zeros_like(has_later)
     membership = _class_chances(fitter, contexts, slices, len(names))
 
     def item_chances(inputs: np.ndarray, rules: bool) -> np.ndarray:
@@ -62,7 +71,13 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
 
     def estimates_of(rewards: np.ndarray, propensities: np.ndarray, supported: np.ndarray) -> RowEstimates:
         tables = contexts.astype(np.float32), rewards, propensities, supported, slices, membership
-        return RowEstimates(*tables, weight=person_weights(dataset), has=has)
+        return RowEstimates(
+            *tables,
+            weight=person_weights(dataset),
+            has=has,
+            has_later=has_later,
+            rows_each=np.bincount(dataset.units)[dataset.units],
+        )
 
     if dataset.about["kind"] == "choices":
         chances = item_chances(contexts, rules=False)
@@ -71,7 +86,7 @@ def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) 
     known_to_the_log = [contexts, np.eye(len(names))[slices]]
     if (position := dataset.outcomes.get("position")) is not None:
         known_to_the_log.append(np.eye(position.max() + 1)[position])
-    if has is not None and len(traits) <= MANY_ITEMS:
+    if has is not None and has.any() and len(traits) <= MANY_ITEMS:
         known_to_the_log.append(has)
     propensities = item_chances(np.hstack(known_to_the_log), rules=True)
     is_new = np.ones(len(dataset), dtype=bool) if has is None else ~has[np.arange(len(dataset)), action]
