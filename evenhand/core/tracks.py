@@ -14,11 +14,12 @@ SIMULATION_FILES = DATA / "simulate"
 
 
 class DataKind(NamedTuple):
-    """A kind of data set: the keys of its dataset.yaml, what reads and splits it, and the options that `init` needs."""
+    """A kind of data set: the keys of its dataset.yaml, what reads it, and the options that `init` needs."""
 
     spec: str
     prepare: str
     options: tuple[str, ...]
+    is_split: bool = True
 
 
 LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
@@ -26,8 +27,9 @@ LISTS = DataKind("evenhand.tabular.ranking.dataset:ListsSpec", "evenhand.tabular
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
 TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text",))
 CASES = DataKind("evenhand.llm.settings:CaseSpec", "evenhand.llm.cases:read_cases", ())
-# Rows that a model has already decided on. They have no dataset.yaml, and are not split.
-PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", ())
+FEEDBACK = DataKind("evenhand.raters.settings:FeedbackSpec", "evenhand.raters.params:read_data_set", ())
+# Rows that a model has already decided on. They have no dataset.yaml.
+PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", (), is_split=False)
 
 
 class Ranked(NamedTuple):
@@ -74,7 +76,12 @@ class Track:
     @property
     def has_data_set(self) -> bool:
         """Whether it splits a data set into training, validation and test rows."""
-        return self.data not in (None, PREDICTIONS)
+        return self.data is not None and self.data.is_split
+
+    @property
+    def only_audits(self) -> bool:
+        """Whether it judges all of its rows, and makes no model."""
+        return self.data is not None and not self.data.is_split
 
     @property
     def prepared(self) -> Path:
@@ -162,6 +169,24 @@ LLM = Track(
     extra="llm",
     ranked=Ranked("debiased", "concordance", "score_gap"),
 )
+RATERS = Track(
+    "raters",
+    "Raters",
+    settings="evenhand.raters.params:RatersParams",
+    data=FEEDBACK._replace(is_split=False),
+    run="evenhand.raters.params:audit_data_set",
+    section="evenhand.report.tracks.raters:RatersSection",
+    template="raters.yaml",
+)
+REWARD = Track(
+    "reward",
+    "Reward model",
+    settings="evenhand.raters.params:RewardParams",
+    data=FEEDBACK,
+    section="evenhand.report.tracks.raters:RewardSection",
+    ranked=Ranked("delivered", "agreement", "worst_shortfall"),
+    template="reward.yaml",
+)
 SIMULATE = Track(
     "simulate",
     "Long-run simulations",
@@ -184,6 +209,8 @@ _TRACKS = [
     RECOMMEND,
     TEXT,
     LLM,
+    RATERS,
+    REWARD,
     AUDIT,
     SIMULATE,
 ]  # fmt: skip
