@@ -72,6 +72,7 @@ def init(
     action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
     propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
     position: Annotated[str | None, _column("In a log of lists, the item's place.")] = None,
+    has: Annotated[str | None, _column("Lists the items that each person already has, which are not offered.")] = None,
     items: Annotated[Path | None, Option(metavar="FILE", help="A table of the recommender's items.")] = None,
     item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
     item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,

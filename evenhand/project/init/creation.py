@@ -52,6 +52,7 @@ _COMMENTS = {
     "categorical": "codes, although they look like numbers",
     "propensity": "the chance with which the logged action was offered",
     "position": "the item's place in its list",
+    "has": "lists the items that the person had before this row; those are not offered",
     "items": "what describes the items",
     "drop": "not features",
     "features": "all that the model sees",

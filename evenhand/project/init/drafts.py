@@ -142,7 +142,7 @@ class Drafter:
                 )
         items = draft_items(self.table, options, self.inferences)
         of_items = [] if options.items else [options.item_name, options.item_category]
-        chosen, features = self.features(options.action, options.propensity, options.position, *of_items)
+        chosen, features = self.features(options.action, options.propensity, options.position, options.has, *of_items)
         if options.label and (
             places := [name for name in features if column_key(name) in ("position", "slot", "rank")]
         ):
@@ -154,7 +154,7 @@ class Drafter:
             propensity = find_propensity(self.table, self._unexplained(features), self.inferences)
         coded = self.coded([name for name in features if name != propensity])
         chosen |= {key: [name for name in chosen[key] if name != propensity] for key in ("features", "keep")}
-        keys |= {"propensity": propensity, "position": self._column(options.position)}
+        keys |= {"propensity": propensity, "position": self._column(options.position), "has": self._column(options.has)}
         return keys | {"items": items, **chosen, "categorical": coded}
 
     def _texts(self, regrouping: Regrouping) -> Keys:
@@ -178,7 +178,7 @@ class Drafter:
         roles = self._columns(options.label, options.person, options.date, *options.sensitive, *own_roles)
         others = [
             name
-            for name in self._columns(options.text, options.weight, options.propensity, options.position)
+            for name in self._columns(options.text, options.weight, options.propensity, options.position, options.has)
             if name not in roles
         ]
         asked = list(dict.fromkeys([*self._columns(*options.drop), *others]))

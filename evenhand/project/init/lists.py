@@ -25,6 +25,7 @@ _OF_OTHER_TRACKS = (
     "action",
     "propensity",
     "position",
+    "has",
     "items",
     "item_id",
     "item_name",

@@ -42,6 +42,7 @@ class InitOptions:
     action: str | None = None
     propensity: str | None = None
     position: str | None = None
+    has: str | None = None
     items: Path | None = None
     item_id: str | None = None
     item_name: str | None = None
