@@ -100,6 +100,7 @@ class Predictions:
     `period` has the rows' periods, whose length is `every`.
     `case` numbers the matched sets of rows, each within one stratum and one `person`, which is then never None. Cases
     are numbered person by person. `name` has the names that stand for the groups in them.
+    Where `person` numbers something else that rows share, such as a text, `individual` numbers the people.
     `words` are the user's for the decisions or the outcome.
     A model's held-out rows are all of them, and `is_judged` marks those that its audit's filter keeps. See `judged`.
     """
@@ -132,6 +133,7 @@ class Predictions:
     is_judged: np.ndarray | None = None
     case: np.ndarray | None = None
     name: pd.Categorical | None = None
+    individual: np.ndarray | None = None
 
     def __len__(self) -> int:
         of_classes = (column for arrays in self.classes.values() for column in arrays.values())
@@ -157,6 +159,15 @@ class Predictions:
     @property
     def is_plain(self) -> bool:
         return self.weight is None and self.count is None
+
+    @property
+    def crossing(self) -> np.ndarray | None:
+        """The `individual`, where that is a second way in which rows belong together, as raters are beside texts."""
+        if self.individual is None or self.person is None:
+            return None
+        unit = np.zeros(self.individual.max(initial=0) + 1, dtype=self.person.dtype)
+        unit[self.individual] = self.person
+        return None if (unit[self.individual] == self.person).all() else self.individual
 
     @property
     def has_probabilities(self) -> bool:
@@ -251,6 +262,7 @@ class Predictions:
             self.relevance,
             None if self.name is None else self.name.codes,
             self.case,
+            self.individual,
             self.person,
             self.count,
             self.weight,

@@ -294,6 +294,11 @@ def counted_by_person(found: Finding) -> Worded:
 
 
 @_doubt
+def clustered_by_people(found: Finding) -> Worded:
+    return (f"With each person's rows taken together, in place of each text's, {it_is(found)}.",)
+
+
+@_doubt
 def with_all_they_took(found: Finding) -> Worded:
     return (f"Leaving out all that people took by the end of the log, as the next offers will, {it_is(found)}.",)
 

@@ -30,6 +30,14 @@ def texts_without_labels() -> str:
 
 
 @Kind
+def people_share_texts(people: int, texts: int) -> str:
+    return (
+        f"{people:,} people share {counted(texts, 'text')}, so a text's rows stay in one split, and a "
+        "person's need not. Intervals allow for both."
+    )
+
+
+@Kind
 def empty_texts(count: int) -> str:
     return f"empty texts, which are kept: {count:,}."
 

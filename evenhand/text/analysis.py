@@ -18,7 +18,7 @@ from evenhand.fairness.stats.proportions import Proportions
 from evenhand.messages import models as notices
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import has_twin
-from evenhand.text.dataset import TextData
+from evenhand.text.dataset import TextData, clustering
 from evenhand.text.results import Analysis, Attention, DataMap, Dynamics, MapPoints, MapRegion, ModelAttention
 from evenhand.text.scores import read_record
 from evenhand.text.settings import TextTraining
@@ -114,7 +114,7 @@ def _attention(
         weights = {}
     table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
     quote = settings.audit.quote
-    shown = weights if quote else {name: _shared_tokens(found, test.units) for name, found in weights.items()}
+    shown = weights if quote else {name: _shared_tokens(found, clustering(test)) for name, found in weights.items()}
     for name, found in shown.items():
         table[name] = [" ".join(token for token, _ in _top_tokens([one])) for one in found]
 
@@ -164,9 +164,11 @@ def _top_tokens(texts: Sequence[Weights]) -> Weights:
 
 def _shared_tokens(texts: Sequence[Weights], units: np.ndarray) -> list[Weights]:
     """Without the tokens that only a few people's texts have, such as a name or a number."""
-    used = {(unit, token) for unit, weights in zip(units, texts, strict=True) for token, _ in weights}
-    people = Counter(token for _, token in used)
-    return [[pair for pair in weights if people[pair[0]] >= FEWEST_PEOPLE] for weights in texts]
+    for way in units.reshape(len(units), -1).T:
+        used = {(unit, token) for unit, weights in zip(way, texts, strict=True) for token, _ in weights}
+        people = Counter(token for _, token in used)
+        texts = [[pair for pair in weights if people[pair[0]] >= FEWEST_PEOPLE] for weights in texts]
+    return list(texts)
 
 
 def _summarise_attention(

@@ -92,6 +92,10 @@ class TextAbout(Contents, SourceAbout):
 
 TextData = Dataset[TextAbout]
 WHOLE = Sample()
+# In `rows`, the named person. There, "person" is the unit that stays in one split.
+INDIVIDUAL = "individual"
+# People's rows and texts' copies are joined only if that leaves this share of the fewer of them.
+LEAST_LEFT = 0.5
 
 
 def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, sample: Sample = WHOLE) -> TextData:
@@ -159,7 +163,9 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
         swap=swapping.about(),
         by_words=by_words,
     )
-    rows = pd.DataFrame({"row": kept, "person": _units(features, swapping.whole, person)})
+    rows = pd.DataFrame({"row": kept, "person": _units(table, _forms(features, swapping.whole), person)})
+    if person is not None:
+        rows[INDIVIDUAL] = person
     return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents, DataFiles(spec, folder))
 
 
@@ -231,8 +237,33 @@ def _divisions(table: Table, spec: TextSpec) -> dict[str, np.ndarray | pd.Catego
     return columns
 
 
-def _units(features: pd.DataFrame, swapper: AnySwapper, person: np.ndarray | None) -> np.ndarray:
-    """One number for all rows that are each other's duplicates or twins, or come from one person."""
+def clustering(dataset: TextData) -> np.ndarray:
+    """Each row's unit. If a `person` is named, a second column has that, which may cut across the units."""
+    return dataset.rows[["person", INDIVIDUAL]].to_numpy() if INDIVIDUAL in dataset.rows else dataset.units
+
+
+def _units(table: Table, forms: np.ndarray, person: np.ndarray | None) -> np.ndarray:
+    """One number for the rows that stay in one split: duplicates and twins, and one person's.
+
+    Where many people share texts, as raters do, that would chain them all. Then only a text's rows stay together.
+    """
+    text = _linked(forms)
+    if person is None:
+        return text
+    joined = _linked(np.vstack([forms, forms.max() + 1 + person]))
+    if _worth(joined) >= LEAST_LEFT * min(_worth(text), _worth(person)):
+        return joined
+    table.note(said.people_share_texts(len(np.unique(person)), len(np.unique(text))))
+    return text
+
+
+def _worth(unit: np.ndarray) -> float:
+    """In units of equal size."""
+    return len(unit) ** 2 / float((np.bincount(unit) ** 2).sum())
+
+
+def _forms(features: pd.DataFrame, swapper: AnySwapper) -> np.ndarray:
+    """Numbers the forms of each text, which has a column. Texts that share a form are duplicates or twins."""
     twins = twins_in(features)
     forms = [features["text"].to_numpy(dtype=object), *twins.T]
     if isinstance(swapper, Swapper):
@@ -242,9 +273,10 @@ def _units(features: pd.DataFrame, swapper: AnySwapper, person: np.ndarray | Non
         forms.append(np.array([swapper.without_names(text) for text in forms[0]], dtype=object))
     place, distinct = pd.factorize(np.concatenate(forms))
     keys = np.array([" ".join(text.casefold().split()) for text in distinct], dtype=object)
-    nodes = pd.factorize(keys, sort=True)[0][place].reshape(len(forms), -1)
-    if person is not None:
-        nodes = np.vstack([nodes, nodes.max() + 1 + person])
+    return pd.factorize(keys, sort=True)[0][place].reshape(len(forms), -1)
+
+
+def _linked(nodes: np.ndarray) -> np.ndarray:
     links = (np.tile(nodes[0], len(nodes)), nodes.ravel())
     graph = sparse.coo_array((np.ones(nodes.size), links), shape=(nodes.max() + 1,) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1][nodes[0]]

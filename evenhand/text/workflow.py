@@ -18,7 +18,7 @@ from evenhand.text.audit.probe import probe_texts
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import TWIN, UNSEEN_TWIN, columns_in, has_twin, labels_in, role_in_training, twins_in
-from evenhand.text.dataset import TextData
+from evenhand.text.dataset import TextData, clustering
 from evenhand.text.results import CurveStep, Dynamics, TextRecord, Training
 from evenhand.text.scores import RECORD_FILE, RECORD_FORMAT, Head, Scores, held_out
 from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule, TextTraining
@@ -86,7 +86,7 @@ def train_debiased(
     if before:
         after = after.decided_by(before.head)
         has_collapsed = after.is_collapsed(before.answers) or bool(
-            answers_lost([before, after], validation.units, alpha, COLLAPSED_BELOW)
+            answers_lost([before, after], clustering(validation), alpha, COLLAPSED_BELOW)
         )
     else:
         has_collapsed = after.is_collapsed(label)
@@ -100,7 +100,7 @@ def train_debiased(
     if first_probe and scores.probe:
         record["doubts"] = levelling_down(dataset, [first_probe, scores.probe], settings.audit)
     if before and not has_collapsed:
-        record.setdefault("doubts", []).extend(map(str, answers_lost([before, after], validation.units, alpha)))
+        record.setdefault("doubts", []).extend(map(str, answers_lost([before, after], clustering(validation), alpha)))
     _store(classifier, scores, record, dataset, folder)
     checkpoint.unlink(missing_ok=True)
     return first_probe

@@ -158,6 +158,8 @@ def _facts(
         facts = SliceFacts(rows=predictions.size(rows), counts={}, flags=[])
         if predictions.person is not None:
             facts["people"] = len(np.unique(predictions.person[rows]))
+        if predictions.individual is not None:
+            facts["people"] = len(np.unique(predictions.individual[rows]))
         if predictions.task == "regression" and predictions.weight is not None:
             # Rows without weight hide nobody's amount.
             weighing = predictions.size(rows[predictions.weight[rows] > 0])

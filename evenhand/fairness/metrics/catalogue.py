@@ -58,6 +58,7 @@ _DESIGNS: dict[Design, str] = {
     "weight": "weights",
     "person": "several rows from one person",
     "query": "ranked lists",
+    "crossing": "people who share texts",
 }
 
 

@@ -17,7 +17,7 @@ from evenhand.fairness.stats.proportions import Proportion, Proportions, undefin
 
 Need = Literal["label", "decision", "score", "probability", "exposure", "relevance"]
 # The fields of Predictions that make an entry other than one independent row.
-Design = Literal["count", "weight", "person", "query"]
+Design = Literal["count", "weight", "person", "query", "crossing"]
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Family(ABC):
 
 
 class Averages(Family):
-    allows_for = ("count", "weight", "person", "query")
+    allows_for = ("count", "weight", "person", "query", "crossing")
     if_empty = "its weights are all zero"
 
     @abstractmethod
@@ -180,6 +180,6 @@ def influences_on_mean(averaged: Averaged, people: Predictions, rows: np.ndarray
 
 
 def influences_by_unit(pulls: np.ndarray, people: Predictions, rows: np.ndarray) -> np.ndarray:
-    if not (units := [unit for unit in (people.person, people.query) if unit is not None]):
+    if not (units := [unit for unit in (people.person, people.query, people.crossing) if unit is not None]):
         return people.as_if_expanded(pulls, rows)
     return np.concatenate([np.bincount(pd.factorize(unit[rows])[0], pulls) for unit in units])

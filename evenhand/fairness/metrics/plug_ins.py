@@ -151,10 +151,9 @@ class PlugInMetric:
         return True
 
     def _refuse_design(self, arrays: Kinds, predictions: Predictions, *, heeds_weights: bool) -> None:
-        if predictions.query is not None:
-            raise InputError(
-                f"the metric {self._name!r} gives one number, but in ranked lists it must give one for each row."
-            )
+        if predictions.query is not None or predictions.crossing is not None:
+            where = "where people share texts" if predictions.query is None else "in ranked lists"
+            raise InputError(f"the metric {self._name!r} gives one number, but {where} it must give one for each row.")
         has_shared_places = "decision" in arrays and (arrays["decision"] % 1).any()
         if not heeds_weights and (predictions.weight is not None or has_shared_places):
             cause = "rows share the last places" if has_shared_places else "the rows have weights"

@@ -42,7 +42,7 @@ MIRRORS = {"tnr": "fpr", "fnr": "tpr"}
 
 
 class Rates(Family):
-    allows_for = ("count", "weight", "person", "query")
+    allows_for = ("count", "weight", "person", "query", "crossing")
     metrics = {
         "selection_rate": Metric(
             "selection rate", "The share of the group that is selected.", ("decision",), "selected more"

@@ -35,6 +35,8 @@ class Precision(NamedTuple):
 def over_units(by_row: Precision, terms: Sequence[ByUnit], people: Predictions) -> tuple[Precision, np.ndarray]:
     """The terms' precision, and how many people each is worth."""
     by_person = by_row if people.person is None else _summed_by(people.person, terms)
+    if (crossing := people.crossing) is not None:
+        by_person = _both_ways(_summed_by(crossing, terms), by_person, by_row)
     if people.query is None:
         return by_person, by_person.size
     by_list = _summed_by(people.query, terms)
@@ -45,14 +47,23 @@ def over_units(by_row: Precision, terms: Sequence[ByUnit], people: Predictions) 
 
 def _both_ways(by_list: Precision, by_person: Precision, by_row: Precision) -> Precision:
     """People who recur across lists (Cameron, Gelbach and Miller 2011). Both sums hold each row's own square."""
-    joint = by_list.variance + by_person.variance - by_row.variance
     return Precision(
         size=np.minimum(by_list.size, by_person.size),
-        variance=np.max([joint, by_list.variance, by_person.variance], axis=0),
+        variance=two_way(by_list.variance, by_person.variance, by_row.variance),
         third=by_list.third + by_person.third - by_row.third,
         above=np.maximum(by_list.above, by_person.above),
         below=np.maximum(by_list.below, by_person.below),
     )
+
+
+def two_way(first: Any, second: Any, shared: Any) -> Any:
+    """A variance from those by each of two kinds of unit, and the part that both hold. It is never under either."""
+    return np.max([first + second - shared, first, second], axis=0)
+
+
+def cells_of(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Numbers the rows that share both units."""
+    return pd.factorize(first.astype(np.int64) * (second.max(initial=0) + 1) + second)[0]
 
 
 def _summed_by(unit: np.ndarray, terms: Sequence[ByUnit]) -> Precision:

@@ -9,11 +9,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from evenhand.core.errors import InputError
 from evenhand.core.privacy import DOMINANT_SHARE
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.averages import Averaged
+from evenhand.fairness.stats.clusters import cells_of
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES, ROUNDING
 from evenhand.fairness.stats.names import Names
@@ -42,7 +44,7 @@ class Pairing:
         unit = people.person if people.case is None else people.case
         assert unit is not None
         self._people, self._slices, self._names = people, slices, names
-        self._is_matched = people.case is not None
+        self._is_matched, self._crossing = people.case is not None, people.crossing
         if self._is_matched and len(slices) > MOST_PAIRED:
             raise InputError(
                 f"the attributes make {len(slices):,} slices; the limit for matched cases is {MOST_PAIRED}. "
@@ -71,7 +73,9 @@ class Pairing:
     @cached_property
     def _are_overlapping(self) -> np.ndarray:
         own = self.shared.diagonal()
-        return np.asarray(self.shared >= LEAST_SHARED * np.sqrt(np.outer(own, own)))
+        # Slices with no text in common may still have the same raters.
+        least = LEAST_SHARED if self._crossing is None else 0
+        return np.asarray(self.shared >= least * np.sqrt(np.outer(own, own)))
 
     @cached_property
     def _weight(self) -> np.ndarray:
@@ -137,6 +141,8 @@ class Pairing:
             found.add(first, one, others, is_yes_or_no=averaged.is_yes_or_no)
 
         value = np.nan_to_num(own.value)[:, None]
+        if self._crossing is not None:
+            found.widen(*self._by_second_unit(self._crossing[self._rows], weight, averaged.values))
         # Two slices with no case in common are given no gap, and an interval that rules none out.
         offset = np.where(found.cases > 0, found.level, (value + value.T) / 2) - value
         is_paired = np.ones_like(offset, dtype=bool)
@@ -163,6 +169,21 @@ class Pairing:
             span=1.0 if averaged.is_yes_or_no else float(np.ptp(averaged.values)),
             names=names,
         )
+
+    def _by_second_unit(
+        self, unit: np.ndarray, weight: np.ndarray, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What it adds to the covariances of the slices' means, and how many such units each slice is worth."""
+        own, weight, values = self._cell // self._shape[1], weight[self._rows], values[self._rows]
+        shares = weight / np.bincount(own, weight).clip(min=1e-300)[own]
+        pulls = shares * (values - np.bincount(own, shares * values)[own])
+
+        def products(terms: np.ndarray, units: np.ndarray) -> np.ndarray:
+            sums = sparse.csr_array((terms, (own, units)), shape=(self._shape[0], units.max() + 1))
+            return (sums @ sums.T).toarray()
+
+        added = products(pulls, unit) - products(pulls, cells_of(self._unit, unit))
+        return added, 1 / products(shares, unit).diagonal().clip(min=1e-300)
 
 
 class _Side:
@@ -226,6 +247,18 @@ class _Sums:
                 put(self.is_dominated, squares.max(axis=1) > DOMINANT_SHARE * variance)
             else:
                 put(self.unseen, fall / np.where(other > 0, other, np.inf), rise / np.where(own > 0, own, np.inf))
+
+    def widen(self, added: np.ndarray, cases: np.ndarray) -> None:
+        """By a second kind of unit (Cameron, Gelbach and Miller 2011), which never makes an interval narrower."""
+        own = added.diagonal().clip(min=0)[:, None]
+        shared = added.clip(-np.sqrt(own * own.T), np.sqrt(own * own.T))
+        self.cases = np.minimum(self.cases, np.minimum.outer(cases, cases))
+        self.variance += own
+        self.covariance += shared
+        highest = np.maximum(abs(self.level), abs(self.level.T))
+        of_ratio = np.divide(self.level.T, highest, out=np.ones_like(highest), where=highest > 0)
+        for contrast, factor in ((self.difference, np.ones_like(highest)), (self.ratio, of_ratio)):
+            contrast.variance[:] += factor**2 * own + (factor**2 * own).T - 2 * factor * factor.T * shared
 
 
 def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.blocks import BLOCK
+from evenhand.fairness.stats.clusters import cells_of, two_way
 from evenhand.fairness.stats.proportions import Proportion, estimate, undefined
 
 
@@ -36,6 +37,7 @@ class RatiosOfSums:
         self._denominators = np.array([ratio.denominator for ratio in ratios.values()])
         self._predictions = predictions
         self._person = predictions.person
+        self._crossing = predictions.crossing
         self._own_share: np.ndarray | None = None
         if not predictions.is_plain:
             weights = predictions.weights
@@ -46,12 +48,17 @@ class RatiosOfSums:
 
     def measure(self, rows: np.ndarray) -> SliceRatios:
         sums, gram = self._sums_and_products(rows)
+        grams = [gram]
+        if self._person is not None and self._crossing is not None:
+            others = self._crossing[rows], cells_of(self._person[rows], self._crossing[rows])
+            grams += [units.T @ units for units in (self._summed(rows, unit) for unit in others)]
         totals = self._denominators @ sums
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self._numerators @ sums / totals
             residuals = self._numerators - values[:, None] * self._denominators
-            variances = (residuals @ gram * residuals).sum(axis=1) / totals**2
-            kish_sizes = totals**2 / (self._denominators @ gram * self._denominators).sum(axis=1)
+            each_way = (residuals @ np.array(grams) * residuals).sum(axis=2) / totals**2
+            variances = two_way(*each_way) if len(grams) > 1 else each_way[0]
+            kish_sizes = totals**2 / (self._denominators @ np.array(grams) * self._denominators).sum(axis=2).max(axis=0)
 
         found = {}
         for index, (name, ratio) in enumerate(self._ratios.items()):
@@ -65,6 +72,8 @@ class RatiosOfSums:
         """How far each person, or else each row, pulls each of a slice's ratios, up to a common factor."""
         units = self._units(rows)
         sums = units.sum(axis=0)
+        if self._crossing is not None:
+            units = np.vstack([units, self._summed(rows, self._crossing[rows])])
         return {
             name: self._predictions.as_if_expanded(
                 units @ (numerator * (denominator @ sums) - denominator * (numerator @ sums)), rows
@@ -87,8 +96,8 @@ class RatiosOfSums:
 
     def _units(self, rows: np.ndarray) -> np.ndarray:
         """The columns' sums for each person, or else the rows themselves."""
-        columns = self._columns.take(rows, axis=0)
-        if self._person is None:
-            return columns
-        person = np.unique(self._person[rows], return_inverse=True)[1]
-        return np.column_stack([np.bincount(person, column) for column in columns.T])
+        return self._columns.take(rows, axis=0) if self._person is None else self._summed(rows, self._person[rows])
+
+    def _summed(self, rows: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        own = np.unique(unit, return_inverse=True)[1]
+        return np.column_stack([np.bincount(own, column) for column in self._columns.take(rows, axis=0).T])

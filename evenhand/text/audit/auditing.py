@@ -12,11 +12,14 @@ from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.names import RACES
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.held_out import HeldOut, Population
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import Doubt, always
-from evenhand.messages.notice import restored
+from evenhand.messages.doubts import clustered_by_people
+from evenhand.messages.notice import Notice, restored
 from evenhand.messages.texts import LEVELLING_DOWN, levelled_down_in_training
 from evenhand.text.audit.agreement import agreement, answers_lost
 from evenhand.text.audit.measures import (
@@ -33,7 +36,7 @@ from evenhand.text.audit.probe import false_alarms, read_probe, usual_answers
 from evenhand.text.audit.skipped import skipped_by_group, skipping_doubt, unknown_names
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
-from evenhand.text.dataset import TextData
+from evenhand.text.dataset import INDIVIDUAL, TextData, clustering
 from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings, TextRecord
 from evenhand.text.scores import Head, Scores
 from evenhand.text.settings import TextJudging
@@ -62,7 +65,7 @@ def audit_models(
     head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
     scores = [one.decided_by(head) for one in models.values()]
     rows = model_rows(dataset, head, exempt_classes)
-    label, units, alpha = labels_in(rows), dataset.units, judging.alpha
+    label, units, alpha = labels_in(rows), clustering(dataset), judging.alpha
     doubts: list[Doubt] = []
 
     compared = Compared.among(rows, scores)
@@ -112,8 +115,22 @@ def audit_models(
     # A model that has collapsed fails, whether or not anything is required of it.
     findings = {"verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
     by_group, spec = _by_group(dataset, label, scores, judging, whole)
+    if by_group.predictions.crossing is not None:
+        doubts.append(_by_people_alone(by_group.predictions.judged(), spec))
     audit: TextAudit = run(replace(by_group, doubts=doubts, findings=findings), spec)
     return audit
+
+
+def _by_people_alone(rows: Predictions, spec: AuditSpec) -> Doubt:
+    """Gaps that are pooled, adjusted or estimated allow for one kind of unit, the texts. A pass needs the other too."""
+
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        if rows.case is None and (spec.adjust_for or spec.within or spec.estimated):
+            verdict, found = rejudge(first, replace(rows, person=rows.individual, individual=None), spec)
+            if verdict != "pass":
+                yield clustered_by_people(found)
+
+    return Doubt(test)
 
 
 def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | None) -> Head:
@@ -148,7 +165,7 @@ def _by_group(
     is_held_out = whole.rows["row"].isin(dataset.rows["row"]).to_numpy()
     people = population.part(is_held_out)
     # Matched cases have taken in the duplicates and twins.
-    people = replace(people, person=clusters(dataset.units)) if people.case is None else people
+    people = replace(people, **clusters(clustering(dataset))) if people.case is None else people
     predictions = [_predictions(people, label, one) for one in scores]
     head = scores[-1].head
     selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"
@@ -180,7 +197,7 @@ def _people(dataset: TextData) -> Predictions:
     named = {name: outcomes[column].to_numpy() for name, column in columns_in(outcomes, NAMED).items()}
     return Predictions(
         dataset.attributes(),
-        person=clusters(dataset.units),
+        **clusters(clustering(dataset)),
         stratum=strata[0] if strata else None,
         named={name: members for name, members in named.items() if members.any()},
     )
@@ -261,7 +278,7 @@ def _probe(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], alpha: f
         return None
     probe, usual = _read_probe(dataset, probes, alpha)
     if (label := labels_in(rows)) is not None and not dataset.about.get("generated"):
-        probe["lines"] += false_alarms(label, is_twin(rows), scores, usual, dataset.units, alpha)
+        probe["lines"] += false_alarms(label, is_twin(rows), scores, usual, clustering(dataset), alpha)
     return probe
 
 
@@ -302,9 +319,12 @@ def preds_frame(dataset: TextData, scores: Scores) -> pd.DataFrame:
     """Each text's score and decision, as a table that `eval` reads.
 
     `person` is one number for the rows that count as one observation: duplicates, twins, and one person's texts.
+    Where people share too many texts for that, it is the text's, and `individual` is the person's.
     """
     rows = model_rows(dataset, scores.head)
     columns = {ROW_COLUMN: dataset.rows["row"], "person": dataset.units, **_outcomes(labels_in(rows), scores)}
+    if _people(dataset).crossing is not None:
+        columns[INDIVIDUAL] = dataset.rows[INDIVIDUAL]
     strata = {name: dataset.outcomes[column] for name, column in columns_in(dataset.outcomes, STRATUM).items()}
     for name, values in (dict(dataset.sensitive.items()) | strata).items():
         columns[f"{name} (group)" if name in (*columns, *_LAST_COLUMNS) else name] = values

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,7 +102,7 @@ def stability(
 def mean_measure(name: str, of: str, by_model: Sequence[np.ndarray], units: np.ndarray, alpha: float) -> Measure:
     """Each model's mean of a value between 0 and 1."""
     rows = np.arange(len(units))
-    people = Predictions({"rows": pd.Categorical(np.zeros_like(rows))}, person=clusters(units))
+    people = Predictions({"rows": pd.Categorical(np.zeros_like(rows))}, **clusters(units))
     means = [RowMean(name, values.astype(float), people) for values in by_model]
     estimates = [mean.measure([rows], alpha).metrics[name].estimates for mean in means]
     change = None
@@ -118,8 +119,12 @@ def are_right(label: np.ndarray, scores: Scores) -> np.ndarray:
     return ((scores.answers == label) | (label == UNKNOWN)).all(axis=1)
 
 
-def clusters(units: np.ndarray) -> np.ndarray | None:
-    return units if len(np.unique(units)) < len(units) else None
+def clusters(units: np.ndarray) -> dict[str, Any]:
+    """The fields of `Predictions` for what `clustering` gave. Rows that all stand alone need none."""
+    ways = units.reshape(len(units), -1).T
+    if all(len(np.unique(unit)) == len(unit) for unit in ways):
+        return {"person": None, "individual": None}
+    return {"person": ways[0], "individual": ways[1] if len(ways) > 1 else None}
 
 
 def _labelled(rows: pd.DataFrame, scores: Scores) -> dict[str, np.ndarray]:
