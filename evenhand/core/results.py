@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.core.tracks import AUDIT, REGRESSOR, TABULAR, TRACKS, Ranked, find_track
+from evenhand.core.tracks import REGRESSOR, TABULAR, TRACKS, Ranked, find_track
 
 RESULTS_FORMAT = 1
 # The decimals of a figure in a track's metrics and records.
@@ -159,7 +159,7 @@ class TrackResults(Generic[D]):
 
     def shown_figures(self, ranked: Ranked | None = None) -> Mapping[str, object]:
         """Those for DVC's tables, where each gets a column: all of them, unless the track ranks its runs by a few."""
-        if self.track == AUDIT.name:
+        if find_track(self.track).only_audits:
             (of_the_one_model,) = self.figures_on("validation").values()
             return of_the_one_model
         if not (ranked := ranked or self.ranked):
