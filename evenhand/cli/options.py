@@ -39,6 +39,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 class _Takes(NamedTuple):
     settings: str
     use: declared.Use | None = None
+    panel: str | None = None
 
 
 _TAKES = "takes_options"
@@ -54,8 +55,14 @@ def takes_read_options(command: Command) -> Command:
     return _marked(command, _Takes("evenhand.data.table:ReadOptions"))
 
 
+def takes_raters_options(panel: str | None = None) -> Callable[[Command], Command]:
+    """Likewise for those of `raters`, which --help may give in one `panel`. See `raters_keys`."""
+    return lambda command: _marked(command, _Takes("evenhand.raters.settings:RatersOptions", panel=panel))
+
+
 def _marked(command: Command, takes: _Takes) -> Command:
-    setattr(command, _TAKES, takes)
+    """Where two kinds of settings have an option, the upper decorator's declaration counts."""
+    setattr(command, _TAKES, [takes, *getattr(command, _TAKES, [])])
     return command
 
 
@@ -65,7 +72,10 @@ def with_declared_options(command: Callable[..., Any], *, is_run: bool) -> Calla
         return command
     own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
     names = {one.name for one in own}
-    added = [one for one in _parameters(takes) if one.name not in names] if is_run else []
+    added: list[inspect.Parameter] = []
+    for kind in takes if is_run else ():
+        taken = names | {one.name for one in added}
+        added += [one for one in _parameters(kind) if one.name not in taken]
 
     @wraps(command)
     def expanded(**arguments: Any) -> Any:
@@ -91,7 +101,8 @@ def _parameters(takes: _Takes) -> Iterator[inspect.Parameter]:
         elif one.parse or value not in (bool, int, float):
             value = str
         is_hidden, flag = takes.use in one.refused, f"--{name.replace('_', '-')}"
-        option = Option(flag, metavar=one.metavar, help=one.help, rich_help_panel=one.section, hidden=is_hidden)
+        panel = takes.panel or one.section
+        option = Option(flag, metavar=one.metavar, help=one.help, rich_help_panel=panel, hidden=is_hidden)
         annotation, default = (bool, False) if value is bool else (value | None, None)
         yield inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[annotation, option]
@@ -108,6 +119,13 @@ def audit_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     from evenhand.fairness.spec import AuditSpec
 
     return _as_keys(declared.options_of(AuditSpec), given)
+
+
+def raters_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `raters` as the keys of `RatersOptions`."""
+    from evenhand.raters.settings import RatersOptions
+
+    return _as_keys(declared.options_of(RatersOptions), given)
 
 
 def reading(given: Mapping[str, Any]) -> "ReadOptions":
