@@ -202,11 +202,11 @@ def drifting_people(features: pd.DataFrame, groups: np.ndarray) -> Copies | None
     """
     rough = []
     for name, column in features.select_dtypes("number").items():
-        values, first = np.unique(column.to_numpy(float, na_value=np.nan), return_index=True)
-        if len(values) >= max(FEWEST_DRIFTING, len(column) / 10):
-            in_order, far = groups[first], len(values) // 25
+        in_order = _in_order_of(column, groups)
+        if len(in_order) >= max(FEWEST_DRIFTING, len(column) / 10):
+            far = len(in_order) // 25
             near, farther, farthest = (np.mean(in_order[lag:] == in_order[:-lag]) for lag in (1, far, 2 * far))
-            if near - max(2 * farther - farthest, farther) > max(LEAST_ROUGHNESS, 4 / math.sqrt(len(values))):
+            if near - max(2 * farther - farthest, farther) > max(LEAST_ROUGHNESS, 4 / math.sqrt(len(in_order))):
                 rough.append(repr(name))
     evidence = f"rows with nearly the same {' or '.join(rough[:MOST_TRAITS])} share a group, as one person's would"
     return Copies(len(groups), evidence) if len(rough) > 1 else None
@@ -216,8 +216,13 @@ def _sorts_the_groups(column: pd.Series, groups: np.ndarray) -> bool:
     """Whether neighbouring numbers mostly have the same group, which then holds for new people too."""
     if not pd.api.types.is_numeric_dtype(column):
         return False
-    in_order = groups[np.unique(column.to_numpy(float, na_value=np.nan), return_index=True)[1]]
+    in_order = _in_order_of(column, groups)
     return bool(np.mean(in_order[1:] != in_order[:-1]) <= (1 - 1 / _effective(in_order)) / 2)
+
+
+def _in_order_of(column: pd.Series, groups: np.ndarray) -> np.ndarray:
+    """The group of the first row with each of the column's numbers, from the lowest up."""
+    return groups[np.unique(column.to_numpy(float, na_value=np.nan), return_index=True)[1]]
 
 
 class _Coded(NamedTuple):
@@ -233,7 +238,8 @@ class _Coded(NamedTuple):
 def _coded(column: pd.Series) -> _Coded:
     """A cell that holds a list is taken by its text."""
     codes, values = pd.factorize(column.astype(TEXT) if column.dtype == object else column, use_na_sentinel=False)
-    return _Coded(codes, np.asarray(pd.isna(values) | values.isin([""]), dtype=bool)[codes])
+    is_empty = values.isin([""]) if values.dtype.kind in "OU" else False
+    return _Coded(codes, np.asarray(pd.isna(values) | is_empty, dtype=bool)[codes])
 
 
 def _names_a_person(name: str) -> bool:

@@ -226,9 +226,10 @@ def find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copie
     found = [repeated_identifier(repr(name), table.cells[name].astype(TEXT), content) for name in identifiers]
     copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
     copies = copies or recurring_as_copies(table, _roles(table, dataset, spec))
-    if not copies and (traits := people_by_traits(dataset.features, dataset.slices()[0])):
-        copies = traits.as_copies()
-    copies = copies or drifting_people(dataset.features, dataset.slices()[0])
+    if not copies:
+        slices, _ = dataset.slices()
+        traits = people_by_traits(dataset.features, slices)
+        copies = (traits and traits.as_copies()) or drifting_people(dataset.features, slices)
     if copies:
         table.note(said.copies_across_splits(copies.evidence))
     return copies

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.messages import models
 from evenhand.mitigate.requirements import LEAST_SKILL
@@ -34,6 +35,25 @@ class Walk(NamedTuple):
 def weaken(passes: Callable[[float], bool], strengths: Sequence[float] = STRENGTHS) -> Walk:
     passed = next((step for step, strength in enumerate(strengths) if not passes(strength)), len(strengths))
     return Walk(strengths[max(passed - 1, 0)], min(passed + 1, len(strengths)), passed > 0)
+
+
+def weaken_while_sound(
+    at: Callable[[float], Predictions],
+    is_sound: Callable[[Predictions], bool],
+    passes: Callable[[Predictions], bool],
+    strengths: Sequence[float] = STRENGTHS,
+) -> Walk:
+    """It goes on past a correction that a guard objects to, but never from a sound one to such a one."""
+    was_sound = False
+
+    def goes_on(strength: float) -> bool:
+        nonlocal was_sound
+        after = at(strength)
+        is_now_sound = is_sound(after)
+        has_got_worse, was_sound = was_sound and not is_now_sound, is_now_sound
+        return not has_got_worse and passes(after)
+
+    return weaken(goes_on, strengths)
 
 
 def objection(kept: float, lost: str, harm: str | None, *, allow_harm: bool) -> tuple[Obstacle | None, str | None]:

@@ -15,13 +15,21 @@ from evenhand.core.ownership import FolderKind
 from evenhand.data.columns.labels import Sides
 from evenhand.data.frames import arrow_file
 from evenhand.data.io.export import write_csv
+from evenhand.fairness.analyses.estimated.dependence import ModelInputs
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions, of_predictions
 from evenhand.fairness.results import Audit, Words
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import record_divisions
-from evenhand.fairness.sources.held_out import HeldOut, Population, contradicted_trust, weighted_by, without_features
+from evenhand.fairness.sources.held_out import (
+    HeldOut,
+    Population,
+    are_blank,
+    contradicted_trust,
+    weighted_by,
+    without_features,
+)
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import UNLESS_FAILED, always
 from evenhand.messages import models as said
@@ -149,9 +157,9 @@ def audit_split(
     outcomes, names = dataset.outcomes[dataset.mask(split)], dataset.about.get("like_weights", [])
     like_weights = pd.DataFrame({name: outcomes[LIKE_WEIGHTS + name] for name in names})
     manifest, is_blank = (rows.manifest, rows.is_blank) if isinstance(rows, StoredRows) else (None, None)
-    seen = features if is_blank is None else pd.DataFrame({"any": np.where(is_blank, np.nan, 0)})
-    doubts = [without_features(rows, seen, settings), weighted_by(rows, like_weights, settings)]
-    doubts.append(contradicted_trust(rows, features, settings))
+    is_blank = are_blank(features) if is_blank is None else is_blank
+    doubts = [without_features(rows, is_blank, settings), weighted_by(rows, like_weights, settings)]
+    doubts.append(contradicted_trust(rows, ModelInputs(features), settings))
     if manifest and manifest.origin and manifest.origin.is_in_doubt:
         # More rows of the same kind would settle nothing.
         doubts.append(always(may_be_memorised(manifest.origin.kind))._replace(reaches=UNLESS_FAILED))

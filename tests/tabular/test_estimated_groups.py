@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand import FairRepair, FairReweighter, InputError, load_model
 from evenhand.fairness.analyses.estimated.correction import as_audited
-from evenhand.fairness.analyses.estimated.dependence import following_probabilities
+from evenhand.fairness.analyses.estimated.dependence import evidence_in
 from evenhand.fairness.forecast import comparisons
 from evenhand.fairness.predictions import UNKNOWN, Membership, Predictions
 from evenhand.fairness.spec import AuditSpec
@@ -177,14 +177,14 @@ def test_features_that_follow_only_the_group_are_not_held_against_the_estimates(
         own["job"] = np.where((own.race == "Black") & (own.merit > 0.5), "pilot", "other")
         own = own.loc[own.index.repeat(rows_a_person)]
         people = people_of(own, score=own.y_score.to_numpy(), person=own.index.to_numpy())
-        assert following_probabilities(own[[*FEATURES, "job"]], people.estimated["race"], people) == []
+        assert evidence_in(own[[*FEATURES, "job"]], people.estimated["race"], people).following() == []
 
 
 def test_an_address_is_found_where_the_probabilities_have_only_two_values():
     town = np.random.default_rng(0).random(2000) < 0.5
     own = pd.DataFrame({"p_black": np.where(town, 0.7, 0.2), "p_white": np.where(town, 0.3, 0.8), "town": town})
     people = people_of(own, score=np.zeros(len(own)))
-    assert following_probabilities(own[["town"]], people.estimated["race"], people) == ["town"]
+    assert evidence_in(own[["town"]], people.estimated["race"], people).following() == ["town"]
 
 
 def test_what_the_estimators_refuse(rows):

@@ -19,7 +19,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.features.screening import without_people
 from evenhand.data.spec import SourceSpec
 from evenhand.data.table import Table, column_key
-from evenhand.fairness.analyses.estimated.dependence import following_probabilities
+from evenhand.fairness.analyses.estimated.dependence import ModelInputs, evidence_in
 from evenhand.fairness.analysis import AuditRows, with_analyses
 from evenhand.fairness.inputs.matching import with_default_names
 from evenhand.fairness.measuring.measurement import exclusion
@@ -192,11 +192,14 @@ def unseen(audit: Audit, everyone: Predictions, spec: AuditSpec) -> Doubt:
     return Doubt(test, UNLESS_FAILED)
 
 
-def without_features(rows: Predictions, features: pd.DataFrame, spec: AuditSpec) -> Doubt:
+def are_blank(features: pd.DataFrame) -> np.ndarray:
+    return features.isna().all(axis=1).to_numpy() & (features.shape[1] > 0)
+
+
+def without_features(rows: Predictions, is_blank: np.ndarray, spec: AuditSpec) -> Doubt:
     """`predict` gives such rows no decision, so the ones that the model gave them here can't earn a pass."""
 
     def test(first: RequirementResult) -> Iterator[Notice]:
-        is_blank = features.isna().all(axis=1).to_numpy() & (features.shape[1] > 0)
         if is_blank.any():
             absent = rows.absent | dict.fromkeys(["decision", "score"], is_blank)
             verdict, found = rejudge_in_full(first, replace(rows, absent=absent), spec)
@@ -206,14 +209,16 @@ def without_features(rows: Predictions, features: pd.DataFrame, spec: AuditSpec)
     return Doubt(test)
 
 
-def contradicted_trust(rows: Predictions, features: pd.DataFrame, spec: AuditSpec) -> Doubt:
+def contradicted_trust(rows: Predictions, features: ModelInputs, spec: AuditSpec) -> Doubt:
     """Nobody can vouch for estimates if the model goes by what the probabilities were made from, such as an address."""
 
     @cache
     def following(attribute: str) -> list[str]:
         own = {"the model's scores": rows.score, "the model's decisions": rows.decision}
-        columns = features.reset_index(drop=True), pd.DataFrame({k: v for k, v in own.items() if v is not None})
-        found = following_probabilities(pd.concat(columns, axis=1), rows.estimated[attribute], rows)
+        outputs = pd.DataFrame({name: values for name, values in own.items() if values is not None})
+        found = (
+            features.evidence(attribute, rows).joined(evidence_in(outputs, rows.estimated[attribute], rows)).following()
+        )
         return [name for name in found if name not in own] or found[:1]
 
     def test(first: RequirementResult) -> Iterator[Notice]:

@@ -17,6 +17,7 @@ from evenhand.data.copies import ROW_COLUMN, Copies, Recurring, identifier_colum
 from evenhand.data.features.screening import SAMPLE_ROWS, screened
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
+from evenhand.fairness.analyses.estimated.dependence import ModelInputs
 from evenhand.fairness.analyses.ranked_lists import columns_of_items
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.disclosure.redaction import without_identifiers, without_small_figures
@@ -66,7 +67,7 @@ class Origin:
     header: Table | None = None
     doubts: Sequence[Doubt] = ()
     repaired: Repaired | None = None
-    features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    features: ModelInputs = field(default_factory=ModelInputs)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class TableSource:
             self.origin,
             header=rows if rows.find(MARK_COLUMN) else self.origin.header,
             repaired=_repaired(self.table, rows, found, self.origin),
+            features=self.origin.features.among(kept),
         )
         find_people = cache(partial(who_recurs, table, predictions, found))
         audited = _TableRows(
@@ -151,12 +153,12 @@ class _TableRows(AuditRows):
             always(*unread_rows((note for table in self.tables for note in table.notes), spec)),
         ]
 
-    def _repairs_inputs(self) -> pd.DataFrame:
+    def _repairs_inputs(self) -> ModelInputs:
         """Which columns a repair went by is not known here, but what it added to each score shows them."""
         table, people = replace(self.table(), notes=[]), self.predictions
         if not (people.estimated and people.score is not None and (name := table.find("original_y_score"))):
             return self.origin.features
-        return pd.DataFrame({"the repair's change": people.score - parse_numbers(table, name).values})
+        return ModelInputs(pd.DataFrame({"the repair's change": people.score - parse_numbers(table, name).values}))
 
     def report(self, audit: Audit, spec: AuditSpec) -> Report:
         people, is_cut = self.predictions, self.as_read.is_cut

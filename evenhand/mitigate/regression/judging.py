@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from evenhand.core.results import DIGITS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import amounts as said
@@ -14,8 +13,10 @@ from evenhand.mitigate.regression.fitting import FittedShift, interval_of, of_me
 from evenhand.mitigate.regression.learning import skill
 from evenhand.mitigate.regression.shift import Shift
 from evenhand.mitigate.repair.learning import as_judged, comparisons_as_judged
-from evenhand.mitigate.results import BeforeAndAfter, RepairOutcome, RepairRecord
-from evenhand.mitigate.sequence import Walk, objection, weaken
+from evenhand.mitigate.repair.path import SideEffects
+from evenhand.mitigate.repair.record import after_walk, unjudged, with_findings
+from evenhand.mitigate.results import BeforeAndAfter, RepairRecord
+from evenhand.mitigate.sequence import Walk, objection, weaken_while_sound
 from evenhand.mitigate.settings import RepairSettings
 
 # At more digits, R² could give away one person's wild error.
@@ -44,7 +45,14 @@ def deliver(
     """`before` has the model's own predictions for the judging rows, and `inputs` what the shift takes of them."""
     assert before.score is not None
     own, shift, after, walk = before.score, fitted.path.strong, before, None
-    lacks_the_tail = partial(_lacks_the_tail, fitted, spec)
+    lacks_the_tail, guard, had = partial(_lacks_the_tail, fitted, spec), Guard(before, spec), skill(before, own)
+
+    def side_effects(rows: Predictions) -> SideEffects:
+        assert rows.score is not None
+        has = skill(before, rows.score)
+        kept, harm = has / had if had > 0 else float(has >= had), guard.harm(rows)
+        return SideEffects(kept, harm, *objection(kept, said.lost_skill(kept), harm, allow_harm=settings.allow_harm))
+
     if shift.is_active and not settings.weaken:
         after = replace(before, score=shift.apply(own, inputs))
     elif shift.is_active:
@@ -53,38 +61,23 @@ def deliver(
         def at(strength: float) -> Predictions:
             return replace(before, score=fitted.path.at(strength).with_membership(own, membership))
 
-        walk = weaken(lambda strength: passes(as_judged(rows := at(strength), spec)) and not lacks_the_tail(rows))
+        walk = weaken_while_sound(
+            at,
+            lambda rows: not side_effects(rows).warning,
+            lambda rows: passes(as_judged(rows, spec)) and not lacks_the_tail(rows),
+        )
         shift, after = fitted.path.at(walk.strength), at(walk.strength)
 
-    assert after.score is not None
-    had, has = skill(before, own), skill(before, after.score)
-    kept, harm = has / had if had > 0 else float(has >= had), Guard(before, spec).harm(after)
-    obstacle, warning = objection(kept, said.lost_skill(kept), harm, allow_harm=settings.allow_harm)
-    if not warning and lacks_the_tail(after) and passes(as_judged(after, spec)):
-        warning, obstacle = said.extremes_not_held_out(), "too_few_rows"
-    outcome: RepairOutcome = "closest" if warning else fitted.outcome
-    if walk and walk.passed and not warning:
-        outcome = "repaired" if shift.is_active else "already_met"
-    record = RepairRecord(
-        outcome=outcome,
-        obstacle=obstacle or (fitted.obstacle if outcome == "closest" else None),
-        message=fitted.message,
-        warning=warning,
-        uses_attribute=settings.use_attribute,
-        guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
-        statement=fitted.statement if shift.is_active else None,
-        features=[],
-        fitted_rows=fitted.rows,
-        held_out_rows=len(before),
-        settings=settings.model_dump(),
-        skill_kept=round(kept, SKILL_DIGITS),
-        effects={},
-        flips=None,
-        harm=harm,
-        alternatives=fitted.alternatives,
-        performance="r2",
-        figures=[change_in_skill(before, after)],
-    )
+    found = side_effects(after)
+    if not found.warning and lacks_the_tail(after) and passes(as_judged(after, spec)):
+        found = replace(found, warning=said.extremes_not_held_out(), obstacle="too_few_rows")
+    record = unjudged(fitted, settings, fitted.rows, "r2")
+    if walk:
+        record = after_walk(record, walk if shift.is_active else walk._replace(strength=0))
+    record = with_findings(record, found, len(before), {})
+    record["skill_kept"] = round(found.skill_kept, SKILL_DIGITS)
+    record["statement"] = fitted.statement if shift.is_active else None
+    record["figures"] = [change_in_skill(before, after)]
     return Delivered(shift, after, walk, record)
 
 

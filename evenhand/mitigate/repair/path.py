@@ -14,7 +14,7 @@ from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.repair.correction import Repair, logits_of
 from evenhand.mitigate.requirements import lost_skill_sentence
 from evenhand.mitigate.results import Obstacle
-from evenhand.mitigate.sequence import Walk, objection, weaken
+from evenhand.mitigate.sequence import Walk, objection, weaken_while_sound
 
 # The steps are small at first, where a correction is strong and each step saves most.
 STRENGTHS = [per_cent / 100 for per_cent in (*range(100, 80, -1), *range(80, 40, -2), *range(40, -1, -5))]
@@ -85,14 +85,4 @@ class Trial:
         return SideEffects(kept, harm, *objection(kept, lost, harm, allow_harm=self._allow_harm))
 
     def walk(self, decided: Callable[[float], Predictions], passes: Callable[[Predictions], bool]) -> Walk:
-        """It goes on past a repair that a guard objects to, but never from a sound repair to such a one."""
-        was_sound = False
-
-        def goes_on(strength: float) -> bool:
-            nonlocal was_sound
-            after = decided(strength)
-            is_sound = self.side_effects(after).warning is None
-            has_got_worse, was_sound = was_sound and not is_sound, is_sound
-            return not has_got_worse and passes(after)
-
-        return weaken(goes_on, STRENGTHS)
+        return weaken_while_sound(decided, lambda after: not self.side_effects(after).warning, passes, STRENGTHS)

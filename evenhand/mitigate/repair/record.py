@@ -1,10 +1,11 @@
-"""The `repair` key of a classifier's report: what the learning rows foresaw, and what the judging rows showed."""
+"""The `repair` key of a report: what the learning rows foresaw, and what the judging rows showed."""
 
 from evenhand.core.results import DIGITS
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.mitigate.classification.figures import measure_effects
 from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.regression.fitting import FittedShift
 from evenhand.mitigate.repair.fitting import Fitted
 from evenhand.mitigate.repair.path import SideEffects
 from evenhand.mitigate.results import Effects, RepairRecord
@@ -13,17 +14,24 @@ from evenhand.mitigate.settings import RepairSettings
 
 
 def as_foreseen(fitted: Fitted, settings: RepairSettings, features: list[str]) -> RepairRecord:
-    """Before any row has judged it."""
+    """A classifier's, before any row has judged it."""
+    performance = "accuracy" if fitted.cases.classes else fitted.objective.performance_name
+    record = unjudged(fitted, settings, len(fitted.cases), performance)
+    return {**record, "warning": fitted.warning, "features": features}
+
+
+def unjudged(fitted: Fitted | FittedShift, settings: RepairSettings, rows: int, performance: str) -> RepairRecord:
+    """Of a correction that learned from so many `rows`."""
     return RepairRecord(
         outcome=fitted.outcome,
         obstacle=fitted.obstacle,
         message=fitted.message,
-        warning=fitted.warning,
+        warning=None,
         uses_attribute=settings.use_attribute,
         guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
         statement=fitted.statement,
-        features=features,
-        fitted_rows=len(fitted.cases),
+        features=[],
+        fitted_rows=rows,
         held_out_rows=0,
         settings=settings.model_dump(),
         skill_kept=1.0,
@@ -31,7 +39,7 @@ def as_foreseen(fitted: Fitted, settings: RepairSettings, features: list[str]) -
         flips=None,
         harm=None,
         alternatives=fitted.alternatives,
-        performance="accuracy" if fitted.cases.classes else fitted.objective.performance_name,
+        performance=performance,
     )
 
 

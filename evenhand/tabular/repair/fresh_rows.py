@@ -12,6 +12,7 @@ from evenhand.data.arrays import table_of_arrays
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table, first_repeat
+from evenhand.fairness.analyses.estimated.dependence import ModelInputs
 from evenhand.fairness.inputs.repaired import as_repaired
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
@@ -49,7 +50,7 @@ class FreshRows:
             self.before = replace(before, person=read_identifiers(self._table(before), [column]))
         self._is_blank = is_blank
         is_table = isinstance(X := to_pandas(X), pd.DataFrame | np.ndarray) and X.ndim == 2
-        self._features = pd.DataFrame(X) if is_table and before.estimated else pd.DataFrame()
+        self._features = ModelInputs(pd.DataFrame(X)) if is_table and before.estimated else ModelInputs()
 
     def passes(self, after: Predictions) -> bool:
         return self._audit(without_idle_scores(after, self._spec), None, None)["verdict"] == "pass"
@@ -60,8 +61,7 @@ class FreshRows:
         return import_object(_AS_RETURNED)(audit, repair=record if walk is None else {**record, "path": walk.record()})
 
     def _audit(self, after: Predictions, against: Table | None, warning: str | None) -> Report:
-        features = pd.DataFrame({"any": np.where(self._is_blank, np.nan, 0)})
-        doubts = [without_features(replace(after, person=self.before.person), features, self._spec)]
+        doubts = [without_features(replace(after, person=self.before.person), self._is_blank, self._spec)]
         doubts += [always(no_success(warning))] if warning else []
         # A mark spares the search for these scores among earlier predictions. The record takes its place.
         origin = Origin(doubts=doubts, repaired=as_repaired(False), features=self._features)

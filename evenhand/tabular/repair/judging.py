@@ -17,13 +17,21 @@ from evenhand.data.source import read_times
 from evenhand.data.spec import SplitSettings
 from evenhand.data.splits import held_out_rows, split_by_date
 from evenhand.data.table import Table
+from evenhand.fairness.analyses.estimated.dependence import ModelInputs
 from evenhand.fairness.forecast import unforeseen
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import as_trained, read_trained, record_divisions
-from evenhand.fairness.sources.held_out import HeldOut, Population, contradicted_trust, min_size_among, without_features
+from evenhand.fairness.sources.held_out import (
+    HeldOut,
+    Population,
+    are_blank,
+    contradicted_trust,
+    min_size_among,
+    without_features,
+)
 from evenhand.fairness.sources.table import Origin, as_report
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import always, withhold
@@ -111,6 +119,10 @@ class Judging:
         """Every row's features."""
         return None if self.encoder is None else self.encoder.transform(self.scored.features)
 
+    @cached_property
+    def _inputs(self) -> ModelInputs:
+        return ModelInputs(self.scored.features[self.is_held_out])
+
     def passes(self, after: Predictions) -> bool:
         """For a step of the sequence."""
         return self._audit(without_idle_scores(after, self.spec), self.spec.changed(search=[]))["verdict"] == "pass"
@@ -137,8 +149,11 @@ class Judging:
     ) -> Audit:
         scored, doubts = self.scored, []
         if not self.request.settings.use_attribute:
-            features = scored.features[self.is_held_out]
-            doubts += [without_features(after, features, spec), contradicted_trust(after, features, spec)]
+            inputs = self._inputs
+            doubts += [
+                without_features(after, are_blank(inputs.columns), spec),
+                contradicted_trust(after, inputs, spec),
+            ]
         for note in unused_weights.among(scored.table.notes):
             doubts.append(always(*map(weights_not_stated, note.fields["columns"])))
         doubts += [always(no_success(warning)) for warning in warnings]

@@ -5,6 +5,9 @@ is then linear in the probabilities, and no group's is below 0. Both can be test
 address fails that, and a fix that goes by it moves the estimate further than the truth.
 """
 
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import special, stats
@@ -18,12 +21,43 @@ BANDS, MOST_CATEGORIES, FEWEST_ROWS = 5, 20, 30
 _CLIP = 1e-3
 
 
-def following_probabilities(columns: pd.DataFrame, membership: Membership, people: Predictions) -> list[str]:
-    """The names of those that surely do, with the surest first."""
+class Evidence(NamedTuple):
+    """Each column's largest z, how many `tests` those come from, and on how many independent `units`."""
+
+    surest: dict[str, float]
+    tests: int
+    units: int
+
+    def joined(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.surest | other.surest, self.tests + other.tests, self.units)
+
+    def following(self) -> list[str]:
+        """The columns that surely follow the probabilities, with the surest first."""
+        least = stats.t.isf(FALSE_FINDINGS / max(self.tests, 1), max(self.units - 1, 1))
+        return [name for name, z in sorted(self.surest.items(), key=lambda pair: -pair[1]) if z > least]
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    """The features of one set of people. They are tested once, however many models are judged on those people."""
+
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _tested: dict[str, Evidence] = field(default_factory=dict, init=False, repr=False)
+
+    def evidence(self, attribute: str, people: Predictions) -> Evidence:
+        if attribute not in self._tested:
+            self._tested[attribute] = evidence_in(self.columns, people.estimated[attribute], people)
+        return self._tested[attribute]
+
+    def among(self, kept: np.ndarray) -> "ModelInputs":
+        return self if len(self.columns) in (0, len(kept)) else ModelInputs(self.columns.iloc[kept])
+
+
+def evidence_in(columns: pd.DataFrame, membership: Membership, people: Predictions) -> Evidence:
     rows = np.flatnonzero(~membership.is_missing)
     rows = rows[:: len(rows) // MOST_ROWS + 1]
     if len(rows) < 2 * FEWEST_ROWS:
-        return []
+        return Evidence({}, 0, len(rows))
     chances, weight = membership.chances[rows], people.weights[rows]
     factors = chances @ np.linalg.pinv((chances.T * weight) @ chances, rcond=1e-10, hermitian=True)
 
@@ -44,14 +78,13 @@ def following_probabilities(columns: pd.DataFrame, membership: Membership, peopl
         return weighted.T @ values / np.sqrt(variance.clip(min=1e-300))
 
     surest, tests = {}, 0
-    for name, column in columns.iloc[rows].items():
+    for name, column in columns.iloc[rows].items() if len(columns) else ():
         if (has_value := _values_of(column)).size:
             residuals = unexplained(has_value)
             bent, shares = z_of(bends, residuals, residuals), z_of(factors, has_value, residuals)
             surest[str(name)] = max(abs(bent).max(initial=0), -shares.min())
             tests += 2 * bent.size + shares.size
-    least = stats.t.isf(FALSE_FINDINGS / max(tests, 1), max(int(unit.max()), 1))
-    return [name for name in sorted(surest, key=lambda name: -surest[name]) if surest[name] > least]
+    return Evidence(surest, tests, int(unit.max()) + 1)
 
 
 def _values_of(column: pd.Series) -> np.ndarray:
