@@ -20,7 +20,7 @@ from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.model_store import MODEL_SUFFIXES
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
-from evenhand.core.tracks import AUDIT, DATA, SIMULATION_FILES, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, REWARD, SIMULATION_FILES, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
@@ -232,6 +232,13 @@ def _scenarios(params: Params) -> Iterable[Path]:
         return list(_free_form(setting(params, "simulate", "scenarios"), SIMULATION_FILES, *kinds))
 
 
+def _feedbacks_reward_model(params: Params) -> Iterable[Path]:
+    """The project's own is listed before it is there, so that DVC trains it first."""
+    name = setting(params, "recommend", "feedback", "reward_model")
+    is_own = isinstance(name, str) and REWARD.name in params and REWARD.models in Path(name).parents
+    return [Path(name)] if is_own else _paths(name, Path())
+
+
 def _deployed(params: Params) -> Iterable[Path]:
     return _paths(setting(params, "simulate", "deploy", "models"), Path())
 
@@ -249,6 +256,7 @@ FINDERS: dict[str, list[Finder]] = {
     "ranking_train": [partial(_classifier, track="ranking"), _metrics("ranking")],
     "ranking_evaluate": [_metrics("ranking")],
     "recommend_prepare": [data_set_files("recommend")],
+    "recommend_feedback": [_feedbacks_reward_model],
     "recommend_evaluate": [_metrics("recommend")],
     "text_prepare": [data_set_files("text")],
     "text_baseline": [_pretrained("text")],
