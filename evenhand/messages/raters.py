@@ -60,13 +60,18 @@ def item_features(columns: list[str]) -> str:
 
 
 @Kind
-def prompts_withheld(count: int, noun: str) -> str:
-    return f"{counted(count, noun)} are kept out of training, to show how the model does on new ones."
+def texts_withheld(count: int) -> str:
+    return f"kept {counted(count, 'text')} out of training, to show how the model does on new ones."
+
+
+@Kind
+def features_unread() -> str:
+    return "an encoder reads only the texts, and none of the items' features."
 
 
 @Kind
 def texts_cut(count: int, of: int, length: int) -> str:
-    return f"{count:,} of the {of:,} texts are cut to {length:,} tokens. To read more, raise model.max_length."
+    return f"{count:,} of the {of:,} texts are cut to {length:,} tokens. Their ends are read. To read more, raise model.max_length."
 
 
 # Why there is no pass
@@ -99,7 +104,7 @@ def own_model_too_weak(group: str) -> str:
 
 @Kind
 def fails_on_new_items(group: str) -> str:
-    return f"On items that the model never saw, it fails for {group}."
+    return f"On texts that the model never saw, it fails for {group}."
 
 
 @Kind

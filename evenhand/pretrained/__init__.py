@@ -1,4 +1,4 @@
-"""What the tracks on Hugging Face models share: finding a model, and the training loop."""
+"""What the tracks on Hugging Face models share: finding a model, scoring texts, and the training loop."""
 
 import os
 

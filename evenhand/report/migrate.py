@@ -8,6 +8,7 @@ from typing import cast
 
 from evenhand.core.errors import InputError
 from evenhand.core.results import Details, TrackResults
+from evenhand.core.tracks import RATERS, REWARD
 from evenhand.fairness.migrate import DAMAGE, Stored, add_missing, upgrade_audit
 from evenhand.fairness.results import no_figure
 from evenhand.mitigate.results import upgrade_search
@@ -19,7 +20,7 @@ def load_results(path: Path) -> TrackResults[Details]:
     details = cast(Stored, results.details)
     try:
         add_missing(details["dataset"], notices=[])
-        if "audit" in details:
+        if "audit" in details and results.track not in (RATERS.name, REWARD.name):
             upgrade_audit(details["audit"])
         if upgrade := _UPGRADES.get(results.track):
             upgrade(details)

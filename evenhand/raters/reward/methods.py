@@ -34,7 +34,8 @@ class Group(NamedTuple):
 
 
 def groups_of(groupings: Sequence[Grouping]) -> list[Group]:
-    return [Group(one.title, name, one.codes == code) for one in groupings for code, name in enumerate(one.names)]
+    divided = [one for one in groupings if len(one.names) > 1]
+    return [Group(one.title, name, one.codes == code) for one in divided for code, name in enumerate(one.names)]
 
 
 class OwnModels(NamedTuple):
@@ -71,12 +72,16 @@ class Learner:
     def coefficients(self, method: Method) -> np.ndarray:
         if method == "mixture":
             return self._mixture()
-        if method == "pooled" or (shares := self.shares(method)) is None:
-            return self._pooled
-        return self._all.fit(self._penalty, self._weights(shares), start=self._pooled)
+        weights = self.weights(method)
+        return self._pooled if weights is None else self._all.fit(self._penalty, weights, start=self._pooled)
+
+    def weights(self, method: Method) -> np.ndarray | None:
+        """Of each rater's answers. None for a method that weighs them all alike."""
+        shares = self.shares(method)
+        return None if shares is None else self._weights(shares)
 
     def shares(self, method: Method) -> np.ndarray | None:
-        """The part of the weight that goes to each of the `served` groups. What is left goes to all answers alike."""
+        """The part of the weight that goes to each of the `served` groups."""
         if method == "equal" and self.served:
             return np.full(len(self.served), 1 / len(self.served))
         return self._minimax if method == "minimax" and self.served else None
@@ -188,7 +193,8 @@ class Learner:
 
     def _weights(self, shares: np.ndarray) -> np.ndarray:
         """By rater. Each group's share is spread over its answers."""
-        weights = np.full(len(self._answers), max(1 - shares.sum(), 0) / self._answers.sum())
+        # Raters of groups that are too small count as they would if all were pooled.
+        weights = ~np.any([group.members for group in self.served], axis=0) / self._answers.sum()
         for share, group in zip(shares, self.served, strict=True):
             weights[group.members] += share / self._answers[group.members].sum()
         return weights

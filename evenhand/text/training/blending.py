@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from evenhand.core.console import show_notes
 from evenhand.messages import models as notices
-from evenhand.text.batching import ROUNDING
+from evenhand.pretrained.batching import ROUNDING
 from evenhand.text.classifier import Classifier
 from evenhand.text.settings import DebiasSettings
 

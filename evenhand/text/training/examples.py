@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from evenhand.text.batching import Encoding
+from evenhand.pretrained.batching import Encoding
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import is_twin, labels_in, role_in_training, twins_in
 from evenhand.text.swap.identities import Term, first_terms

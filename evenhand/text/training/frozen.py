@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.messages import models as notices
-from evenhand.text.batching import Encoding, lengths
+from evenhand.pretrained.batching import Encoding, lengths
 from evenhand.text.classifier import Classifier
 
 MAX_CACHE_BYTES = 4 * 2**30

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from evenhand.core.errors import InputError
-from evenhand.text.batching import ROUNDING
+from evenhand.pretrained.batching import ROUNDING
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import labels_in
 from evenhand.text.training.group_rewards import cells_of

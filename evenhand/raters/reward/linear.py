@@ -1,0 +1,86 @@
+"""A linear reward model's inputs: which item it is, its features, and the words of its text."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evenhand.raters.feedback import Feedback
+
+HASHED_WORDS = 2**20
+# A text's words have a length of 1 together, so they would be shrunk far more than one feature.
+WORD_SCALE = 3.0
+
+
+def keys_of(texts: Iterable[str]) -> np.ndarray:
+    """A stored model holds these, and no name or text."""
+    digests = b"".join(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, dtype="<u8")
+
+
+def texts_of(items: pd.DataFrame) -> list[str]:
+    return list(items["text" if "text" in items else "name"])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The design's columns, in this order.
+
+    Attributes:
+        names: The keys of the items that have a coefficient of their own, as such or under one prompt.
+        words: The hashes of the words that have one, or None if no text is read. A text's length then follows.
+        encoder: Of the features, if there are any.
+    """
+
+    names: np.ndarray
+    words: np.ndarray | None
+    encoder: Any
+
+    @classmethod
+    def fit(cls, feedback: Feedback, raters_of_item: np.ndarray) -> Self:
+        """`raters_of_item` counts the training raters who have seen each."""
+        items, is_seen = feedback.items, raters_of_item > 0
+        words, encoder, names = None, None, np.zeros(0, "<u8")
+        if feedback.features.shape[1]:
+            from evenhand.data.features.encoder import fit_encoder  # scikit-learn, which items alone do without.
+
+            encoder = fit_encoder(feedback.features[is_seen])
+        if feedback.has_texts or "text" in items:
+            words = np.flatnonzero(np.bincount(_hashed(texts_of(items[is_seen])).indices) > 1)
+        if not feedback.has_texts:
+            keys = _keys(items)
+            names, index = np.unique(keys, return_inverse=True)
+            raters = np.bincount(index.ravel(), np.repeat(raters_of_item, keys.shape[1]))
+            # One rater's word on an item is noise that its features would otherwise have to average out.
+            names = names[raters > (encoder is not None or words is not None)]
+        return cls(names, words, encoder)
+
+    def design(self, items: pd.DataFrame, features: pd.DataFrame) -> sparse.csr_array:
+        blocks = [sparse.csr_array((len(items), 0))]
+        if len(self.names):
+            place = pd.Index(self.names).get_indexer((keys := _keys(items)).ravel()).reshape(keys.shape)
+            entries = (np.ones((place >= 0).sum()), (np.nonzero(place >= 0)[0], place[place >= 0]))
+            blocks.append(sparse.csr_array(entries, shape=(len(items), len(self.names))))
+        if self.words is not None:
+            texts = texts_of(items)
+            blocks += [WORD_SCALE * _hashed(texts)[:, self.words], np.log1p([[len(text)] for text in texts])]
+        if self.encoder is not None:
+            blocks.append(self.encoder.transform(features))
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def _keys(items: pd.DataFrame) -> np.ndarray:
+    """A row for each item: the key of its name and, if it has a prompt, that of the two together."""
+    columns = [items["name"], *([items["name"] + "\0" + items["prompt"]] if "prompt" in items else [])]
+    return np.column_stack([keys_of(column) for column in columns])
+
+
+def _hashed(texts: list[str]) -> sparse.csr_array:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    words = HashingVectorizer(n_features=HASHED_WORDS, alternate_sign=False, binary=True, token_pattern=r"\w+|[^\w\s]")
+    return sparse.csr_array(words.transform(texts))
