@@ -15,10 +15,12 @@ __all__ = [
     "load_model",
     "load_policy",
     "load_report",
+    "load_reward_model",
 ]
 
 if TYPE_CHECKING:
     from evenhand.core.errors import InputError
+    from evenhand.raters.reward.serving import load_reward_model
     from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit, load_report
     from evenhand.report.scorers import fairness_scorer
@@ -38,6 +40,7 @@ _HOMES = {
     "fairness_scorer": "evenhand.report.scorers",
     "load_report": "evenhand.report.api",
     "load_model": "evenhand.tabular.serving",
+    "load_reward_model": "evenhand.raters.reward.serving",
     "load_policy": "evenhand.recommend.serving",
 }
 

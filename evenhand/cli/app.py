@@ -15,6 +15,7 @@ from evenhand.cli.llm import llm_debias, llm_eval
 from evenhand.cli.options import with_declared_options
 from evenhand.cli.project import compare, plugins, stage, upgrade
 from evenhand.cli.promote import promote
+from evenhand.cli.raters import raters, reward_train
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.repair import repair
 from evenhand.cli.report import report
@@ -41,6 +42,8 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "export": export,
     "recommend": recommend,
     "ask": ask,
+    "raters": raters,
+    "reward-train": reward_train,
     "text-train": text_train,
     "text-debias": text_debias,
     "text-analyze": text_analyze,

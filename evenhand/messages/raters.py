@@ -71,7 +71,9 @@ def features_unread() -> str:
 
 @Kind
 def texts_cut(count: int, of: int, length: int) -> str:
-    return f"{count:,} of the {of:,} texts are cut to {length:,} tokens. Their ends are read. To read more, raise model.max_length."
+    return (
+        f"{count:,} of the {of:,} texts are cut to their last {length:,} tokens. To read more, raise model.max_length."
+    )
 
 
 # Why there is no pass

@@ -105,7 +105,7 @@ def of_report(report: "Report", path: Path) -> Notice | None:
     files = {name: digest for name, digest in provenance["files"].items() if not Path(name).is_dir()}
     if not (changed := list(_changed_in(files | provenance.get("made_from", {}), [Path(), path.parent]))):
         return None
-    for key, command in {"repair": "repair", "text": "text-eval", "llm": "llm-eval"}.items():
+    for key, command in {"repair": "repair", "text": "text-eval", "llm": "llm-eval", "raters": "raters"}.items():
         if key in report:
             return out_of_date(changed, f"evenhand {command} ...")
     pred = next(iter(provenance["files"]))

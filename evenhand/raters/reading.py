@@ -26,7 +26,7 @@ from evenhand.raters.answers import rating_columns, read_choices, read_names, re
 from evenhand.raters.feedback import Feedback, Form
 from evenhand.raters.settings import FORMS, FeedbackSpec
 
-_LIKE_A_RATER = ("rater", "annotator", "worker", "judge", "labeler", "labeller", "respondent", "participant", "user")
+LIKE_A_RATER = ("rater", "annotator", "worker", "judge", "labeler", "labeller", "respondent", "participant", "user")
 
 
 class FeedbackAbout(SourceAbout):
@@ -121,7 +121,7 @@ def read_feedback(
             described[key] = facts.texts(name) if key == "text" else facts.groups(name)
     features, inputs = facts.features()
 
-    rater = answers.rater or _read_raters(table, spec, answers)
+    rater = answers.rater or _who_answered(table, spec, answers)
     knows_raters = rater is not None
     if rater is None:
         table.note(said.raters_unknown())
@@ -220,12 +220,18 @@ def _refuse_blank(table: Table, rows: np.ndarray, is_blank: np.ndarray, what: st
 # The raters
 
 
-def _read_raters(table: Table, spec: FeedbackSpec, answers: _Answers) -> _Names | None:
+def read_raters(table: Table, spec: FeedbackSpec) -> pd.DataFrame:
+    """The attributes alone, under the raters' names, from a table that may have several rows for each."""
+    (codes,), names = read_names(table, str(spec.rater))
+    return _read_attributes(table, spec, None, _Names(codes, names), np.arange(len(table)))
+
+
+def _who_answered(table: Table, spec: FeedbackSpec, answers: _Answers) -> _Names | None:
     if spec.rater:
         (codes,), names = read_names(table, spec.rater)
         _refuse_blank(table, answers.row, names[codes[answers.row]] == "", f"the rater in {spec.rater!r}")
         return _Names(codes[answers.row], names)
-    likely = [name for name in table.cells if column_key(name).removesuffix("id") in _LIKE_A_RATER]
+    likely = [name for name in table.cells if column_key(name).removesuffix("id") in LIKE_A_RATER]
     is_wide = bool(spec.rating) and not spec.item
     if spec.one_row_each or (is_wide and not spec.prompt and not likely):
         if not spec.one_row_each:

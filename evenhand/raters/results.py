@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Details, Provenance, StoredNotice, Verdict
+from evenhand.core.results import Details, Provenance, StoredNotice, Subject, Verdict
 from evenhand.fairness.results import Figure, Interval
 from evenhand.raters.feedback import Form
 from evenhand.raters.settings import Method
@@ -140,6 +140,7 @@ class RaterAudit(Concluded):
 class RatersReport(RaterAudit):
     format: int
     kind: Literal["raters"]
+    dataset: Subject
     notes: list[str]
     provenance: Provenance
 
@@ -197,4 +198,7 @@ class RewardAudit(Concluded):
 
 
 class RewardDetails(Details):
+    """`validation_rates` has each group's shortfall on the validation raters, for `dvc plots`."""
+
     audit: RewardAudit
+    validation_rates: list[dict[str, object]]

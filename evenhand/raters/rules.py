@@ -1,17 +1,21 @@
 """Requirements on raters and on reward models: each one's first answer, and its figures for a pipeline's metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from evenhand.core.results import DIGITS, RuleFigures, Verdict
+from evenhand.core.results import DIGITS, Provenance, RuleFigures, Subject, TrackResults, Verdict
+from evenhand.core.tracks import RATERS
+from evenhand.fairness.results import Figure
 from evenhand.fairness.verdict import Doubt, combine, conclude, only_for
 from evenhand.messages import raters as said
 from evenhand.messages.notice import Notice
 from evenhand.raters.estimates import Estimate
-from evenhand.raters.results import Concluded, RuleCheck, RuleResult
+from evenhand.raters.results import Concluded, RaterAudit, RatersDetails, RuleCheck, RuleResult
 from evenhand.raters.settings import Judging, Rule
 
 EVERYONE = "all raters"
+# The name under which a track's results have the raters' figures.
+AUDITED = "audited"
 _Audit = TypeVar("_Audit", bound=Concluded)
 
 
@@ -24,7 +28,11 @@ class Measured(NamedTuple):
 
 
 def subject_of(attribute: str, group: str) -> str:
-    return f"{attribute} {group}"
+    """A value such as 1 or "30 to <45" means little without its attribute."""
+    attributes, values = attribute.split(" × "), group.split(" × ")
+    if len(attributes) != len(values):
+        return f"{attribute} {group}"
+    return " × ".join(f"{name} {value}" for name, value in zip(attributes, values, strict=True))
 
 
 def answer(rule: Rule, estimate: Estimate, alpha: float, checks: int = 1) -> Verdict:
@@ -101,7 +109,36 @@ def worst_check(rule: RuleResult) -> RuleCheck | None:
 
 
 def rule_figures(audit: Concluded) -> RuleFigures:
-    return {f"{rule['metric']}_verdict": rule["verdict"] for rule in audit["requirements"]}
+    """Each rule's worst figure, under the name that the metrics give it, and its verdict."""
+    figures: RuleFigures = {}
+    for rule in audit["requirements"]:
+        name = {"shortfall": "worst_shortfall", "agreement": "lowest_agreement"}.get(rule["metric"], rule["metric"])
+        values = [check["figure"]["value"] for check in rule["checks"] if check["figure"]["value"] is not None]
+        worst = (
+            min(values, default=None)
+            if rule["is_floor"]
+            else max(values, default=None, key=abs if name == "position" else None)
+        )  # type: ignore[type-var]
+        figures |= {name: rounded(worst), f"{name}_verdict": rule["verdict"]}
+    return figures
+
+
+def as_results(audit: RaterAudit, dataset: Subject, origin: Provenance) -> TrackResults[RatersDetails]:
+    def largest(figures: Iterable[Figure]) -> float | None:
+        return rounded(max((one["value"] for one in figures if one["value"] is not None), default=None))
+
+    tests = filter(None, [*audit["disagreement"], audit["intersection"]])
+    figures = {
+        "alpha": rounded(audit["alpha"]["value"]),
+        "disagreement": largest(group["disagreement"] for group in audit["groups"]),
+        "disagreement_p": rounded(min((one["p_value"] for one in tests if "reason" not in one), default=None)),
+        "overruled": largest(group["overruled_beyond"] for group in audit["groups"]),
+    }
+    if audit["position"]:
+        figures["position"] = rounded(audit["position"]["lean"]["value"])
+    rules = {"validation": {AUDITED: rule_figures(audit)}}
+    details = RatersDetails(dataset=dataset, audit=audit, rules=rules, provenance=origin)
+    return TrackResults(RATERS.name, {AUDITED: figures}, {}, details)
 
 
 def rounded(value: float | None) -> float | None:

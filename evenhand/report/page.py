@@ -132,7 +132,7 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
             section.shown,
             section=section,
             brief=briefs[section],
-            figures=_embedded_figures(folder),
+            figures=_embedded_figures(folder) if section.has_figures else {},
             is_alone=len(folders) == 1,
             on_new_rows=partial(_on_new_rows, section.monitoring, briefs[section], outline),
             **section.helpers,

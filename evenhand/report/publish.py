@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import storage
+from evenhand.core import ownership, storage
 from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
 from evenhand.core.results import RESULTS_FILE, Details, Experiments, Subject, TrackResults, Verdict, is_results
-from evenhand.core.tracks import AUDIT, METRICS, TRACKS, Track
-from evenhand.data.io.export import write_csv
+from evenhand.core.tracks import METRICS, RATERS, TRACKS, Track
+from evenhand.data.io.export import write_csv, write_table
 from evenhand.fairness.results import Report
 from evenhand.messages.notice import Notice
+from evenhand.raters.results import RATERS_FORMAT, RatersReport
+from evenhand.raters.rules import as_results
 from evenhand.report import terminal
 from evenhand.report.brief.command_line import CommandLine
 from evenhand.report.brief.compose import brief_of
@@ -76,6 +78,26 @@ def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None
     _publish(section_of(results, folder, config), folder)
 
 
+def _raters_section(report: RatersReport, stale: Notice | None = None) -> Section:
+    return section_of(as_results(report, report["dataset"], report["provenance"]), stale=stale)
+
+
+def publish_raters(
+    result: RatersReport, report: Path | None, html: Path | None, export: Path | None, *, force: bool
+) -> Section:
+    """Write an audit of raters in the forms that are asked for."""
+    section = _raters_section(result)
+    with ownership.together(force=force):
+        if report:
+            with ownership.draft(ownership.Output(report, "report")) as path:
+                storage.write_json(path, result)
+        if html:
+            ownership.write_text(ownership.Output(html, "page"), tracks_page({section: html.parent}))
+        if export:
+            write_table(ownership.Output(export, "slices"), [section.tables()["slices"]])
+    return section
+
+
 def publish_report(staleness: Staleness) -> None:
     sections = _finished_sections(staleness)
     storage.write_text(REPORT_PAGE, tracks_page({section: section.track.plots for section in sections}))
@@ -100,7 +122,7 @@ def show_summary(staleness: Staleness) -> None:
             section.show(screen)
     pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [track.page for track in TRACKS.values() if track.page.exists()]
     places = [f"Report: {page}" for page in pages]
-    if any(section.track != AUDIT for section in sections):
+    if any(not section.track.only_audits for section in sections):
         places.append(f"Metrics are in {METRICS / 'validation'}/ and {METRICS / 'test'}/, and models in models/.")
     terminal.say(screen, ["", *places])
 
@@ -110,7 +132,7 @@ def show_conclusion(staleness: Staleness) -> Status:
     if not any(track.page.exists() for track in load_params().tracks):
         raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
     sections, screen = _pipeline_sections(staleness), terminal.console()
-    judged = [section for section in sections if section.audit]
+    judged = [section for section in sections if section.is_judged]
     verdict = overall_verdict(sections)
     for section in judged:
         screen.print()
@@ -120,7 +142,7 @@ def show_conclusion(staleness: Staleness) -> Status:
         else:
             terminal.show_gist(screen, _title(section), section.brief())
     ending = [f"Over all tracks: {verdict}."] if verdict and len(judged) > 1 else []
-    if ending and verdict == "pass":
+    if ending and verdict == "pass" and any(section.audit for section in judged):
         ending.append("Write each one's memo: evenhand report plots/TRACK/results.json --memo memo.html")
     terminal.say(screen, ["", *ending, f"Report: {REPORT_PAGE}"])
     return STATUS_OF_VERDICT[verdict or "pass"]
@@ -182,7 +204,7 @@ class StoredTracks:
 
     def page(self) -> str:
         for section, folder in self.folders.items():
-            if not (folder / section.track.page.name).exists():
+            if section.has_figures and not (folder / section.track.page.name).exists():
                 raise InputError(f"{folder} lacks the track's page, and so its figures. Run `dvc repro`.")
         return tracks_page(self.folders)
 
@@ -195,6 +217,9 @@ def open_stored(
         return StoredTracks({section: section.track.plots for section in _pipeline_sections(of_results)})
     if is_results(path):
         return StoredTracks({_stored_section(path, of_results): path.parent})
+    if storage.json_in(path).get("kind") == RATERS.name:
+        raters: Any = storage.read_versioned(path, RATERS_FORMAT, RatersReport)  # type: ignore[type-var]
+        return StoredTracks({_raters_section(raters, of_report(raters, path)): path.parent})
     report = read_report(path)
     stale = of_report(report, path)
     return StoredAudit(stale_audit(report, stale) if stale else report, CommandLine.of_stored(report, path), stale)

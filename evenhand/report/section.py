@@ -98,31 +98,48 @@ class Section:
         """The search for a fairer model, if the track has one."""
         return None
 
-    def brief(self) -> Brief:
-        if self.audit is None:
-            return Brief(None, list(islice(self.sentences(), 1)), [], "", [Choice("Read the details.")])
+    @property
+    def is_judged(self) -> bool:
+        """Whether it can have requirements, and so a verdict."""
+        return self.audit is not None
+
+    @property
+    def confidence(self) -> float:
+        assert self.audit is not None
+        return self.audit["confidence"]
+
+    def plain_brief(self) -> Brief:
+        """Before what the pipeline knows is added: whether it is out of date, and which rows were opened."""
+        assert self.audit is not None
         brief = compose(self.diagnosis, self.caller(), self.search, self.details["dataset"])
         if self.monitoring:
-            brief = self.monitoring.brief_beside(self.audit, brief, self.caller(), self.details["dataset"])
+            return self.monitoring.brief_beside(self.audit, brief, self.caller(), self.details["dataset"])
+        return brief
+
+    def brief(self) -> Brief:
+        if not self.is_judged:
+            return Brief(None, list(islice(self.sentences(), 1)), [], "", [Choice("Read the details.")])
+        brief = self.plain_brief()
         brief = stale_brief(brief, self.stale) if self.stale else self._with_opening(brief)
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
 
     def _with_opening(self, brief: Brief) -> Brief:
         """How often the test rows were opened, or else that they are shut."""
-        assert self.audit is not None
         if (opening := self.details.get("opening", 1)) == 1:
             return brief
         if not self.results.is_shut:
-            level = f"{100 * self.audit['confidence']:.10g}%"
-            repeated = f"This is model {opening} to be judged on the test rows, so intervals are at {level}."
+            level = f"{100 * self.confidence:.10g}%"
+            repeated = f"This is model {opening} to be judged on the {self.rows}, so intervals are at {level}."
             return replace(brief, caveats=(repeated, *brief.caveats))
         judging = Choice("Once you have chosen a run, judge it on the test rows.", "dvc repro")
-        brief = replace(brief, own_headline=SHUT, findings=["These are the validation rows.", *brief.findings])
+        brief = replace(brief, own_headline=SHUT, findings=[f"These are the {self.rows}.", *brief.findings])
         if not is_met(self.results.shown_figures()):
             return replace(brief, choices=[*brief.choices[:2], judging])
-        losers = list(filter(None, [who_else_lost(self.audit, flips_of(self.audit, self.search))]))
-        return replace(brief, harms=losers, choices=[Choice("Compare the runs.", "evenhand compare"), judging])
+        if self.audit is not None:
+            lost = who_else_lost(self.audit, flips_of(self.audit, self.search))
+            brief = replace(brief, harms=list(filter(None, [lost])))
+        return replace(brief, choices=[Choice("Compare the runs.", "evenhand compare"), judging])
 
     def alternatives(self) -> Alternatives | None:
         """The other models that were tried, for a memo."""

@@ -1,21 +1,18 @@
 """A text classifier, and how one is loaded."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 import transformers
 from torch import Tensor
 
-from evenhand.core.console import progress, show_notes
-from evenhand.core.errors import InputError, listing
+from evenhand.core.console import show_notes
+from evenhand.core.errors import InputError
 from evenhand.messages import models as notices
-from evenhand.pretrained.hub import choose_device, loading, refuse_without_words
-from evenhand.pretrained.batching import Batcher, Encoding, lengths
+from evenhand.pretrained.hub import loading, refuse_without_words
 from evenhand.pretrained.sequences import SequenceModel, check_body, check_whole
 from evenhand.text.scores import MULTI_LABEL, Head, read_record
 from evenhand.text.settings import ModelSettings

@@ -27,7 +27,9 @@ class Encoder(SequenceModel):
     def __init__(self, settings: EncoderSettings, seed: int = 0) -> None:
         name = str(settings.name)
         torch.manual_seed(seed)
-        with loading(name, "a reward model", settings.revision, trust_remote_code=settings.trust_remote_code) as options:
+        with loading(
+            name, "a reward model", settings.revision, trust_remote_code=settings.trust_remote_code
+        ) as options:
             config = transformers.AutoConfig.from_pretrained(**options)
             config.id2label, config.label2id, config.problem_type = {0: "reward"}, {"reward": 0}, "regression"
             # Two options share their beginning, so it is the end of a long text that must be read.
@@ -69,11 +71,13 @@ class Encoder(SequenceModel):
         seed: int,
         checkpoint: Checkpoint | None,
     ) -> None:
-        """On the Bradley-Terry loss, with a weight for each comparison. A question is one example, however often asked."""
+        """On the Bradley-Terry loss, with a weight for each comparison. A distinct pair is one example."""
         questions, encodings = comparisons.questions, self.encode(texts)
         counts = np.bincount(questions.of_comparison, weights)
         wins = np.bincount(questions.of_comparison, weights * questions.outcome)
-        counted, won = (torch.tensor(one / counts.mean(), dtype=torch.float32, device=self.device) for one in (counts, wins))
+        counted, won = (
+            torch.tensor(one / counts.mean(), dtype=torch.float32, device=self.device) for one in (counts, wins)
+        )
 
         def step(rows: np.ndarray) -> tuple[Tensor, list[float]]:
             items, place = np.unique([questions.first[rows], questions.second[rows]], return_inverse=True)
@@ -85,4 +89,12 @@ class Encoder(SequenceModel):
         rng, size = np.random.default_rng(seed), min(len(counts), 4 * len(texts))
         orders = (rng.permutation(len(counts))[:size] for _ in range(settings.epochs))
         epochs = [np.array_split(order, -(-size // settings.batch_size)) for order in orders]
-        optimise(self.model, step, epochs, settings.learning_rate, seed, scales_loss=self.needs_loss_scaling, checkpoint=checkpoint)
+        optimise(
+            self.model,
+            step,
+            epochs,
+            settings.learning_rate,
+            seed,
+            scales_loss=self.needs_loss_scaling,
+            checkpoint=checkpoint,
+        )

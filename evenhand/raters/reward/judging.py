@@ -37,7 +37,10 @@ class _HeldOut:
     @cached_property
     def _agreed(self) -> dict[str, ByRater]:
         raters, scores = len(self.candidates.training["split"]), self.candidates.scores.drop(columns="seen")
-        return {str(name): agreement(self.comparisons, self.comparisons.margins(one.to_numpy()), raters) for name, one in scores.items()}
+        return {
+            str(name): agreement(self.comparisons, self.comparisons.margins(one.to_numpy()), raters)
+            for name, one in scores.items()
+        }
 
     @property
     def method(self) -> Method:
@@ -54,7 +57,11 @@ class _HeldOut:
     def judged(self) -> list[tuple[int, str]]:
         """The groups that count, with what they are called."""
         numbered = enumerate(self.groups)
-        return [(at, subject_of(one.attribute, one.name)) for at, one in numbered if one.members.sum() >= self.judging.min_size]
+        return [
+            (at, subject_of(one.attribute, one.name))
+            for at, one in numbered
+            if one.members.sum() >= self.judging.min_size
+        ]
 
     def _among(self, values: ByRater, at: int | None) -> Estimate:
         found = values.among(self.counts > 0 if at is None else self.groups[at].members)
@@ -75,7 +82,9 @@ class _HeldOut:
         return self._agreed[self.method].beyond_the_rest(~self.groups[at].members)
 
     def measured(self) -> dict[str, list[Measured]]:
-        sized = [(at, subject_of(one.attribute, one.name), int(one.members.sum())) for at, one in enumerate(self.groups)]
+        sized = [
+            (at, subject_of(one.attribute, one.name), int(one.members.sum())) for at, one in enumerate(self.groups)
+        ]
         agreed = [Measured(subject, self.agreement(self.method, at), size) for at, subject, size in sized]
         return {
             "shortfall": [Measured(subject, self.shortfall(at, self.method), size) for at, subject, size in sized],
@@ -121,7 +130,9 @@ class _HeldOut:
 def _objections(rule: Rule, held: _HeldOut, new: _HeldOut) -> Iterator[Notice]:
     """A model falls short of nothing if neither it nor a group's own model has learned anything."""
     if rule.metric == "shortfall":
-        yield from [said.no_better_than_chance(subject, False) for at, subject in held.judged() if not held.beats_a_coin(at)][:1]
+        yield from [
+            said.no_better_than_chance(subject, False) for at, subject in held.judged() if not held.beats_a_coin(at)
+        ][:1]
         for at, subject in held.judged():
             behind, alone = held.behind_the_rest(at), held.lead(f"alone {at}", held.method, at)
             is_behind = not behind.reason and behind.value > rule.bound and behind.side(held.alpha) > 0
@@ -132,7 +143,11 @@ def _objections(rule: Rule, held: _HeldOut, new: _HeldOut) -> Iterator[Notice]:
         yield said.no_better_than_chance(EVERYONE, True)
     on_new = [one for one in new.measured()[rule.metric] if (one.raters or np.inf) >= held.judging.min_size]
     if held.candidates.training["reads_texts"]:
-        yield from [said.fails_on_new_items(one.subject) for one in on_new if answer(rule, one.estimate, held.alpha, len(on_new)) == "fail"][:1]
+        yield from [
+            said.fails_on_new_items(one.subject)
+            for one in on_new
+            if answer(rule, one.estimate, held.alpha, len(on_new)) == "fail"
+        ][:1]
 
 
 def judge(data: FeedbackData, candidates: Candidates, judging: RewardJudging, split: HeldOutRows) -> RewardAudit:
@@ -151,7 +166,9 @@ def judge(data: FeedbackData, candidates: Candidates, judging: RewardJudging, sp
         agreement=held.agreement(held.method).figure(held.alpha),
         groups=held.served(),
         methods=[held.result_of(method) for method in METHODS],
-        new_items=None if on_new.reason else NewItems(answers=int(new.counts.sum()), agreement=on_new.figure(held.alpha), groups=new.served()),
+        new_items=None
+        if on_new.reason
+        else NewItems(answers=int(new.counts.sum()), agreement=on_new.figure(held.alpha), groups=new.served()),
         verdict=None,
         confidence=judging.confidence,
         requirements=[],
@@ -181,7 +198,15 @@ def evaluate(
     details = RewardDetails(
         dataset={**data.about, "notes": [one["text"] for one in notices], "notices": notices},  # type: ignore[typeddict-unknown-key]
         audit=audits[split],
-        rules={"validation": {DELIVERED: rule_figures(audits["validation"])}, "test": {DELIVERED: rule_figures(audits[split])}},
+        rules={
+            "validation": {DELIVERED: rule_figures(audits["validation"])},
+            "test": {DELIVERED: rule_figures(audits[split])},
+        },
+        validation_rates=[
+            {"group": subject_of(one["attribute"], one["group"]), **one["shortfall"]}
+            for one in audits["validation"]["groups"]
+            if one["shortfall"]["value"] is not None
+        ],
         provenance=provenance(data.about["files"], seeded_parameters(settings, seed), *libraries),
     )
     return TrackResults(REWARD.name, _figures(audits["validation"]), _figures(audits[split]), details)

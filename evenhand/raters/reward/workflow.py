@@ -14,7 +14,6 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, counted, needing
 from evenhand.core.results import StoredNotice
 from evenhand.data.dataset import read_frame
-from evenhand.data.io.export import write_csv
 from evenhand.data.splits import SPLITS, split_rows
 from evenhand.messages import raters as said
 from evenhand.messages.notice import Notice, as_stored
@@ -24,11 +23,10 @@ from evenhand.raters.feedback import Comparisons, Feedback
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.reward.linear import Layout
 from evenhand.raters.reward.methods import FOLDS, Group, Learner, groups_of
-from evenhand.raters.reward.serving import REWARD_FORMAT, Manifest, save_reward_model
+from evenhand.raters.reward.serving import REWARD_FORMAT, Linear, Manifest, save_reward_model
 from evenhand.raters.settings import METHODS, Method, RewardSettings
 
 CANDIDATES_FORMAT = 1
-REWARDS_FILE = "rewards.csv"
 MOST_GROUPS = 100
 FEWEST_PREFERENCES = 20
 # Of the held-out answers about texts, this share should be about texts that training never saw.
@@ -139,8 +137,15 @@ def train(
         )
     trainer = _Trainer(feedback, settings, seed, split, groups, comparisons)
     raters_of_item = _raters_of_item(comparisons, len(feedback.items))
-    columns = [name for name in ("prompt", "text") if name in feedback.items]
-    manifest = Manifest(format=REWARD_FORMAT, kind="linear", method=settings.method, columns=["item", *columns], inputs=data.about["inputs"], data=data.about["files"])
+    columns = [name for name in ("text", "prompt") if name in feedback.items]
+    manifest = Manifest(
+        format=REWARD_FORMAT,
+        kind="linear",
+        method=settings.method,
+        columns=["item", *columns],
+        inputs=data.about["inputs"],
+        data=data.about["files"],
+    )
     seen, is_fine_tuned = feedback.raters.index[split != "test"], False
     if settings.model.name:
         with needing("text"):
@@ -150,10 +155,9 @@ def train(
     else:
         layout = Layout.fit(feedback, raters_of_item)
         fitted = trainer.fit(layout.design(feedback.items, feedback.features))
-        save_reward_model(folder, manifest, seen, layout, fitted.coefficients)
-    if not feedback.has_texts and "prompt" not in feedback.items and not settings.model.name:
-        rewards = pd.DataFrame({"item": feedback.items["name"], "reward": fitted.scores[settings.method].round(6)})
-        write_csv(folder / REWARDS_FILE, rewards[raters_of_item > 0].sort_values("reward", ascending=False, kind="stable"))
+        is_named = (raters_of_item > 0) & (not feedback.has_texts and "prompt" not in feedback.items)
+        rewards = pd.Series(fitted.scores[settings.method], feedback.items["name"])[is_named]
+        save_reward_model(folder, manifest, seen, Linear(layout, fitted.coefficients, rewards))
     show_notes(notes)
     training = Training(
         format=CANDIDATES_FORMAT,
@@ -177,7 +181,9 @@ def _weights_of(groups: list[Group], weights: np.ndarray | None, comparisons: Co
 
 def _raters_of_item(comparisons: Comparisons, items: int) -> np.ndarray:
     sides = np.concatenate([comparisons.first, comparisons.second])
-    return np.bincount(pd.unique(np.tile(comparisons.rater.astype(np.int64), 2) * items + sides) % items, minlength=items)
+    return np.bincount(
+        pd.unique(np.tile(comparisons.rater.astype(np.int64), 2) * items + sides) % items, minlength=items
+    )
 
 
 def _texts_to_withhold(feedback: Feedback, training: Comparisons, split: np.ndarray, seed: int) -> np.ndarray:
@@ -187,7 +193,9 @@ def _texts_to_withhold(feedback: Feedback, training: Comparisons, split: np.ndar
     if np.sum(is_new[held.first] & is_new[held.second]) >= NEW_SHARE * len(held):
         return np.zeros(items, bool)
     # Texts that are compared with each other go together, unless that ties most of them into one.
-    units = connected_components(sparse.coo_array((np.ones(len(pairs)), (pairs.first, pairs.second)), (items, items)))[1]
+    units = connected_components(sparse.coo_array((np.ones(len(pairs)), (pairs.first, pairs.second)), (items, items)))[
+        1
+    ]
     if np.bincount(units).max() > WITHHELD * items:
         units = np.arange(items)
     return (np.random.default_rng([seed, 3]).permutation(units.max() + 1) < round(WITHHELD * (units.max() + 1)))[units]
@@ -228,14 +236,23 @@ def _train_encoder(
     weights = frozen.learner.weights(method)
     key = storage.sha256(repr([inputs, trainer.settings.model_dump(exclude={"audit"}), trainer.seed]).encode())
     by_rater = np.ones(len(trainer.split)) if weights is None else weights
-    encoder.fine_tune(texts, trainer.comparisons, by_rater[trainer.comparisons.rater], settings, trainer.seed, checkpoint and Checkpoint(checkpoint, key))
+    encoder.fine_tune(
+        texts,
+        trainer.comparisons,
+        by_rater[trainer.comparisons.rater],
+        settings,
+        trainer.seed,
+        checkpoint and Checkpoint(checkpoint, key),
+    )
     tuned = with_last_layer()
     best = max(frozen, tuned, key=lambda one: trainer.validated(one.scores[method], trainer.groups))
     if best is tuned:
         encoder.save(folder)
     for at, group in enumerate(trainer.groups):
         for name in {f"own {at}", f"alone {at}"} & best.scores.keys():
-            best.scores[name] = max(frozen.scores[name], tuned.scores[name], key=lambda one: trainer.validated(one, [group]))
+            best.scores[name] = max(
+                frozen.scores[name], tuned.scores[name], key=lambda one: trainer.validated(one, [group])
+            )
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     return best, best is tuned

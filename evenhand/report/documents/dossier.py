@@ -85,7 +85,9 @@ class Dossier:
     @classmethod
     def of_section(cls, section: Section, experiments: Experiments | None = None) -> Self:
         if section.audit is None:
-            raise InputError(f"the {section.track.name} track has no audit, so there is no document to write.")
+            raise InputError(
+                f"the {section.track.name} track audits no decisions, so it has no such document. Its page is --html."
+            )
         dataset = section.details["dataset"]
         rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}{_span(section.audit)}"
         alternatives = section.alternatives() or of_audit(section.audit)

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from evenhand.pretrained.training import Checkpoint
 from evenhand.pretrained.batching import lengths
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import UNKNOWN
 from evenhand.text.results import CurveStep

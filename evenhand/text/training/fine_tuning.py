@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from evenhand.pretrained.training import Checkpoint, Step, optimise
 from evenhand.pretrained.batching import lengths
+from evenhand.pretrained.training import Checkpoint, Step, optimise
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import UNKNOWN, labels_in
 from evenhand.text.settings import Schedule
