@@ -226,6 +226,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     params:
       - seed
@@ -249,6 +250,7 @@ stages:
       - evenhand/messages
       - evenhand/project
       - evenhand/recommend/dataset.py
+      - evenhand/recommend/holdings.py
       - evenhand/recommend/items.py
     params:
       - seed
@@ -268,6 +270,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/raters
       - evenhand/recommend
     params:
       - seed
@@ -286,7 +289,9 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/pretrained
       - evenhand/project
+      - evenhand/raters
       - evenhand/recommend
     params:
       - seed
@@ -313,7 +318,9 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/pretrained
       - evenhand/project
+      - evenhand/raters
       - evenhand/recommend
     params:
       - seed
@@ -342,6 +349,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/raters
       - evenhand/recommend
     params:
       - seed
@@ -375,6 +383,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     params:
       - seed
@@ -515,6 +524,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     params:
       - seed
@@ -613,6 +623,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     params:
       - seed
@@ -680,6 +691,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
       - evenhand/simulate
     params:
@@ -726,6 +738,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     outs:
       - plots/report.html: {persist: true}
@@ -751,6 +764,7 @@ stages:
       - evenhand/mitigate/ranking/results.py
       - evenhand/mitigate/results.py
       - evenhand/project
+      - evenhand/raters
       - evenhand/report
     params:
       - params.yaml:

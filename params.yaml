@@ -65,7 +65,9 @@ recommend:
     learning_rate: 0.015
     entropy: 0.02
   feedback:
-    source: simulated  # sheets: the files in data/feedback/, if there are any; or simulated
+    source: simulated  # sheets: the files in data/feedback/, if there are any; simulated; or reward_model
+    reward_model: null  # for that source, a folder that reward-train wrote
+    method: minimax  # how groups of raters are weighed; or pooled, equal, mixture
     updates: 60
     kl_weight: 0.15  # the pull toward the previous policy
     remove_group_term: true

@@ -19,8 +19,8 @@ from benchmarks.logs import simulated_log
 from benchmarks.recommender import PARAMS, loaded
 from evenhand.recommend.dataset import OfferData, item_traits
 from evenhand.recommend.feedback.asking import Knowledge, Questions, choose_questions
-from evenhand.recommend.feedback.preferences import Comparisons, fit_preferences
-from evenhand.recommend.feedback.raters import simulated_raters
+from evenhand.recommend.feedback.preferences import OfferPairs, fit_preferences
+from evenhand.recommend.feedback.simulated import simulated_raters
 from evenhand.recommend.offers import log_reference
 from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.offline.fitting import fit_estimates
@@ -80,7 +80,7 @@ def nothing_asked(dataset: OfferData, estimates: RowEstimates) -> Knowledge:
         head_start=PARAMS.feedback.kl_weight * log_reference(chances),
         supported=np.ones(chances.shape, dtype=bool),
         customer=np.arange(len(chances)),
-        answered=Comparisons.none(),
+        answered=OfferPairs.none(),
     )
 
 
@@ -107,8 +107,8 @@ def learning(
     for _ in range(ROUNDS):
         rows, actions = rule(known, count, seed)
         outcome = rng.random(count) < special.expit(truth[train[rows, None], actions] @ [1, -1])
-        new = np.column_stack([rows, rows]), actions, 1.0 * outcome, np.full(count, "rater")
-        answered = Comparisons(*map(np.concatenate, zip(vars(known.answered).values(), new, strict=True)))
+        new = OfferPairs(np.column_stack([rows, rows]), actions, 1.0 * outcome, np.full(count, "rater"))
+        answered = OfferPairs.joined([known.answered, new])
         of_all_rows = replace(answered, rows=train[answered.rows])
         scores = fit_preferences(
             estimates, dataset.units, of_all_rows, seed, group_term=False, traits=known.traits

@@ -8,7 +8,7 @@ from scipy import special
 
 from benchmarks.common import print_table, run
 from evenhand.recommend.feedback.leans import audit_leans
-from evenhand.recommend.feedback.preferences import Comparisons
+from evenhand.recommend.feedback.preferences import OfferPairs
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.results import AttributeLean
 
@@ -20,7 +20,7 @@ class Survey(NamedTuple):
 
     train: RowEstimates
     sensitive: pd.DataFrame
-    comparisons: Comparisons
+    comparisons: OfferPairs
     expected: np.ndarray
 
 
@@ -44,7 +44,7 @@ def survey(raters: int, each: int, seed: int, shift: float = 0.0, leaning: int =
     by_context = 0.25 * np.tanh(proxy[rows] * (taste[rater[:, None], actions] @ [1, -1]))
     by_group = shift * (rater < leaning) * (0.5 - first[rows]) * ((actions == 0) @ [1, -1])
     outcome = 1.0 * (rng.random(count) < 0.5 + by_context + by_group)
-    comparisons = Comparisons(np.column_stack([rows, rows]), actions, outcome, rater.astype(str))
+    comparisons = OfferPairs(np.column_stack([rows, rows]), actions, outcome, rater.astype(str))
     return Survey(train, sensitive, comparisons, 0.5 + 0.7 * by_context)
 
 

@@ -16,7 +16,8 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend import ppo
 from evenhand.recommend.dataset import OfferSpec, prepare
-from evenhand.recommend.feedback.raters import gather_feedback, simulated_raters
+from evenhand.recommend.feedback.gathering import gather_feedback
+from evenhand.recommend.feedback.simulated import simulated_raters
 from evenhand.recommend.network import Network
 from evenhand.recommend.offline.baselines import greedy, reference_policies
 from evenhand.recommend.offline.estimates import RowEstimates

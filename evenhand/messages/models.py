@@ -162,6 +162,67 @@ def sheets_read(counts: dict[str, int]) -> str:
     return f"the sheets: {summary}."
 
 
+@Kind
+def table_of_raters(table: str) -> str:
+    return f"{table} is read as a table of the raters."
+
+
+@Kind
+def taken_for_the_rater(column: str, table: str) -> str:
+    return f"{column!r} in {table} is taken for the rater."
+
+
+@Kind
+def feedback_names_no_customer(table: str) -> str:
+    return f"{table} names no customer in a column `row`, so its answers are taken to hold for all customers."
+
+
+@Kind
+def higher_ratings_are_better(table: str, settings: str) -> str:
+    return f"in {table}, a higher rating is taken as better. If 1 is best, set `lower_is_better: true` in {settings}."
+
+
+@Kind
+def items_not_offered(answers: int, examples: list[str]) -> str:
+    return f"skipped {counted(answers, 'answer')} about items that the log lacks, such as {listing(examples)}."
+
+
+@Kind
+def raters_attributes(columns: list[str]) -> str:
+    return f"the raters' own attributes are taken to be {listing(columns)}."
+
+
+@Kind
+def varies_within_a_rater(column: str) -> str:
+    return (
+        f"{column!r} is not used as an attribute of the raters, since it differs between one rater's answers. "
+        "If it is theirs, say who gave each answer in a column `rater`."
+    )
+
+
+@Kind
+def feedback_columns_unused(columns: list[str]) -> str:
+    return (
+        f"not used in the feedback: {listing(columns)}. To group the raters by one, list it under `sensitive` in the "
+        "folder's dataset.yaml."
+    )
+
+
+@Kind
+def raters_lack_attributes(count: int, of: int, columns: list[str]) -> str:
+    return f"{count:,} of the {of:,} raters lack a value among {listing(columns)}, so their group is (missing)."
+
+
+@Kind
+def items_without_a_reward(count: int, examples: list[str]) -> str:
+    return f"the reward model does not know {counted(count, 'item')}, such as {listing(examples)}. They get the mean."
+
+
+@Kind
+def no_new_raters() -> str:
+    return "agreement is not measured: that takes feedback from named raters whom the reward model has not seen."
+
+
 # Fixes that harm a group
 
 

@@ -16,10 +16,11 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.dataset import item_traits
+from evenhand.recommend.feedback.answers import read_folder
 from evenhand.recommend.feedback.asking import Knowledge, choose_questions
+from evenhand.recommend.feedback.gathering import are_enough
 from evenhand.recommend.feedback.preferences import fit_preferences
-from evenhand.recommend.feedback.raters import are_enough
-from evenhand.recommend.feedback.sheets import customers_of, question_sheet, read_sheets, sheet_files, shown_features
+from evenhand.recommend.feedback.sheets import customers_of, question_sheet, shown_features
 from evenhand.recommend.network import POLICY_FILES, Models, load_network
 from evenhand.recommend.offers import log_reference
 from evenhand.recommend.offline.estimates import RowEstimates
@@ -72,8 +73,7 @@ def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> 
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
     columns, (params, seed) = shown_features(show, dataset), load_track(RecommendParams, RECOMMEND.name)
     part, train = dataset.part("train"), RowEstimates.load(models.baseline).take(dataset.mask("train"))
-    sheets = [path for path in sheet_files(FEEDBACK_SHEETS) if path.resolve() != out.resolve()]
-    answered, traits = read_sheets(sheets, dataset)[0], item_traits(dataset.about)
+    answered, traits = read_folder(FEEDBACK_SHEETS, dataset, without=out).pairs, item_traits(dataset.about)
     scores = np.zeros(train.rewards.shape)
     if are_enough(answered, part.units):
         group_term = params.feedback.remove_group_term

@@ -56,6 +56,7 @@ from evenhand.recommend.offline.value import Terms, Valuer
 from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.results import (
     Advice,
+    Agreement,
     FeedbackEffect,
     FeedbackRecord,
     Leaning,
@@ -149,6 +150,8 @@ def evaluate(
         ),
     )
     figures = validation.figures(), test.figures()
+    if agreement := feedback.get("agreement"):
+        _add_agreement(agreement, policies, *figures)
     if choice and effect:
         details |= {"choice": choice, "feedback_effect": effect, "metrics": _side_by_side(figures[0], name)}
     return TrackResults("recommend", *figures, details)
@@ -163,10 +166,22 @@ def _effect_of_feedback(gain: Interval, policies: Sequence[PolicyResult]) -> Fee
     return FeedbackEffect(gain=gain, is_worse_on_both=is_worse_on_both(gain, gaps["feedback"], gaps["ppo"]))
 
 
+def _add_agreement(agreement: Agreement, policies: Sequence[PolicyResult], *figures: Figures) -> None:
+    """It is of held-out answers about training customers, and so the same beside either kind of rows."""
+    for policy in (one for one in policies if one["policy"] in agreement["policies"]):
+        found = agreement["policies"][policy["policy"]]
+        policy["agreement"] = found["overall"]
+        shown = {"agreement": found["overall"]["value"]}
+        if groups := [value for one in found["groups"] if (value := one["agreement"]["value"]) is not None]:
+            shown["lowest_agreement"] = min(groups)
+        for own in (one[policy["policy"]] for one in figures if policy["policy"] in one):
+            own |= {key: value and round(value, DIGITS) for key, value in shown.items()}
+
+
 def _side_by_side(figures: Figures, judged: str) -> RuleFigures:
     """For DVC's tables, which would otherwise hide the effect of a setting on the policy that is not judged."""
     both = {f"{name}_{key}": value for name in ("ppo", "feedback") for key, value in figures[name].items()}
-    return {"policy": judged, **both}
+    return {**figures[judged], "policy": judged, **both}
 
 
 def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.core.console import progress
 from evenhand.recommend.actor import Actor
-from evenhand.recommend.feedback.raters import Feedback
+from evenhand.recommend.feedback.gathering import Feedback
 from evenhand.recommend.network import Network
 from evenhand.recommend.offers import ItemGroups, favourites, log_chances_of, log_reference, ranked_last, without
 from evenhand.recommend.offline.estimates import RowEstimates, stakes

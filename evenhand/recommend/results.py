@@ -7,6 +7,8 @@ from typing_extensions import TypedDict
 from evenhand.core.results import Provenance, RuleFigures, Verdict
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Figure, Interval, Slice
+from evenhand.raters.results import Named, RaterAudit
+from evenhand.raters.settings import Method
 from evenhand.recommend.dataset import OfferAbout
 from evenhand.recommend.settings import Serve
 
@@ -47,13 +49,45 @@ class AttributeLean(Lean):
     raters: list[RaterLean]
 
 
-class FeedbackRecord(Versioned):
-    """With the source "none", the policy was passed on as it was."""
+class GroupAgreement(Named):
+    agreement: Figure
 
-    source: Literal["simulated", "sheets", "none"]
+
+class PolicyAgreement(TypedDict):
+    """The share of a rater's preferences in which the policy gives the preferred offer the better chance."""
+
+    overall: Figure
+    groups: list[GroupAgreement]
+
+
+class Agreement(TypedDict):
+    """On the `held_out` raters or answers. `gain` is the tuned policy's over PPO's.
+
+    Unless it `is_by_rater`, the raters are too few to stand for others, and the unit is the customer.
+    """
+
+    held_out: Literal["raters", "answers"]
+    is_by_rater: bool
+    raters: int
+    comparisons: int
+    policies: dict[str, PolicyAgreement]
+    gain: PolicyAgreement
+
+
+class FeedbackRecord(Versioned):
+    """With the source "none", the policy was passed on as it was.
+
+    `audit` is by the customers' attributes, and `raters` by the raters' own. `method` is how their groups were weighed.
+    """
+
+    source: Literal["simulated", "sheets", "reward_model", "none"]
     counts: dict[str, int]
     held_out_accuracy: float | None
     audit: list[AttributeLean]
+    notes: NotRequired[list[str]]
+    method: NotRequired[Method]
+    raters: NotRequired[RaterAudit]
+    agreement: NotRequired[Agreement]
 
 
 class PolicyChoice(TypedDict):
@@ -97,6 +131,7 @@ class PolicyResult(Valuation):
     """Only a learned policy has a gap for each way of serving it."""
 
     policy: str
+    agreement: NotRequired[Figure]
     against_logged: NotRequired[Interval]
     against_constant: NotRequired[Figure]
     sample_gap: NotRequired[float | None]

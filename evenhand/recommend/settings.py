@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from evenhand.core.config import Settings, Text
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.spec import TrackAudit
+from evenhand.raters.settings import Method
 
 Serve = Literal["sample", "argmax"]
 LONGEST_LIST = 100
@@ -49,7 +50,11 @@ class RaterSettings(Settings):
 
 
 class FeedbackSettings(Settings):
-    source: Literal["simulated", "sheets"] = "sheets"
+    """`reward_model` is a folder from `reward-train`, and `method` is how groups of raters are weighed without one."""
+
+    source: Literal["simulated", "sheets", "reward_model"] = "sheets"
+    reward_model: Text | None = None
+    method: Method = "minimax"
     updates: int = Field(60, ge=1, le=100_000)
     kl_weight: float = Field(0.15, ge=0)
     remove_group_term: bool = True
@@ -59,6 +64,12 @@ class FeedbackSettings(Settings):
     @classmethod
     def _describing_raters_asks_for_them(cls, data: Any) -> Any:
         return {"source": "simulated"} | data if isinstance(data, dict) and "simulated" in data else data
+
+    @model_validator(mode="after")
+    def _names_its_reward_model(self) -> Self:
+        if (self.source == "reward_model") != bool(self.reward_model):
+            raise ValueError("for a stored model, set `source` to reward_model and `reward_model` to its folder.")
+        return self
 
 
 class AdviceSettings(Settings):

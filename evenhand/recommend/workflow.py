@@ -4,9 +4,12 @@ ppo.py loads torch, which passing a policy on does without, so it is imported on
 """
 
 import io
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from evenhand.core import storage
 from evenhand.core.console import show_notes
@@ -15,12 +18,14 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.slicing import MAX_SLICES_IN_ALL, count_slices
 from evenhand.messages import models as notices
 from evenhand.recommend.dataset import OfferData
-from evenhand.recommend.feedback.raters import gather_feedback, read_answers
+from evenhand.recommend.feedback.answers import read_folder
+from evenhand.recommend.feedback.gathering import gather_feedback
 from evenhand.recommend.feedback.record import FEEDBACK_FORMAT
 from evenhand.recommend.network import (
     AGENT_FILE,
     CURVE_FILE,
     FEEDBACK_FILE,
+    LEARNED,
     PASSED_ON,
     POLICY_FILES,
     RECORD_FORMAT,
@@ -30,6 +35,7 @@ from evenhand.recommend.network import (
     save_policy,
 )
 from evenhand.recommend.offers import ItemGroups
+from evenhand.recommend.offline.baselines import constant, greedy
 from evenhand.recommend.offline.estimates import ENCODER_FILE, RowEstimates
 from evenhand.recommend.parity import held_slices
 from evenhand.recommend.results import FeedbackRecord, LearningCurve
@@ -55,21 +61,37 @@ def train_ppo(dataset: OfferData, params: RecommendParams, seed: int, models: Mo
 
 def train_on_feedback(dataset: OfferData, params: RecommendParams, seed: int, models: Models, sheets: Path) -> None:
     """Fine-tune the PPO policy on raters' preferences. While the sheets hold no answer, it is passed on as it is."""
-    answers = None
-    if params.feedback.source == "sheets" and not (answers := read_answers(sheets, dataset)):
-        show_notes([notices.no_answers_yet(str(sheets))])
+    answers = None if params.feedback.source == "simulated" else read_folder(sheets, dataset)
+    if answers and answers.feedback is None and params.feedback.source == "sheets":
+        show_notes([*answers.notes, notices.no_answers_yet(str(sheets))])
         _pass_on(models)
         return
+    if answers and answers.feedback:
+        show_notes([*answers.notes, notices.sheets_read(answers.counts)])
 
     from evenhand.recommend.ppo import feedback_objectives
 
     estimates = RowEstimates.load(models.baseline)
     feedback = gather_feedback(dataset, estimates, params.feedback, answers, seed)
+    show_notes(feedback.record.get("notes", [])[len(answers.notes) if answers else 0 :])
     previous, _ = load_network(models.folder("ppo"))
     item_groups = ItemGroups.of(dataset.about, params.parity.by, previous.list_size)
     objectives = feedback_objectives(feedback, previous, params, item_groups)
-    _train(dataset, estimates.take(dataset.mask("train")), objectives, seed, models, params.feedback.source)
+    train = estimates.take(dataset.mask("train"))
+    _train(dataset, train, objectives, seed, models, params.feedback.source)
+    if agreement := feedback.held_out.agreement(_policies(train, models, previous.list_size)):
+        feedback.record["agreement"] = agreement
     storage.write_json(models.folder("feedback") / FEEDBACK_FILE, feedback.record)
+
+
+def _policies(train: RowEstimates, models: Models, list_size: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Their chances as served, one table at a time. Raters compare two offers whatever the customer has."""
+    yield "logged", train.propensities
+    yield "constant", constant(train, len(train.contexts), list_size)
+    yield "greedy", greedy(replace(train, has=None), list_size)
+    for name in LEARNED:
+        network, manifest = load_network(models.folder(name))
+        yield name, network.chances(train.contexts, manifest["serve"])
 
 
 def _train(

@@ -17,7 +17,8 @@ from evenhand.core.errors import InputError
 from evenhand.data.features.encoder import fit_encoder, numeric_scales
 from evenhand.data.spec import SplitSettings
 from evenhand.recommend import dataset as offers
-from evenhand.recommend.feedback.sheets import fingerprints, read_sheets
+from evenhand.recommend.feedback.answers import read_answers
+from evenhand.recommend.feedback.sheets import fingerprints
 from evenhand.recommend.synthetic import make_offers
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
@@ -201,7 +202,7 @@ def test_a_sheet_from_before_a_column_was_left_out_still_opens(tmp_path):
     first, second = dataset.about["actions"][:2]
     sheet = asked.assign(row=asked.index, option_a=first, option_b=second, choice="a", check=fingerprints(asked))
     sheet.to_csv(tmp_path / "sheet.csv", index=False)
-    assert read_sheets([tmp_path / "sheet.csv"], dataset)[1]["used"] == 20
+    assert read_answers([tmp_path / "sheet.csv"], dataset).counts["used"] == 20
     sheet.assign(row=np.roll(sheet.row, 1)).to_csv(tmp_path / "sheet.csv", index=False)
     with pytest.raises(InputError, match="does not match"):
-        read_sheets([tmp_path / "sheet.csv"], dataset)
+        read_answers([tmp_path / "sheet.csv"], dataset)

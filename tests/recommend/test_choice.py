@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from evenhand import load_policy, load_reward_model
 from evenhand.fairness.results import figure
 from evenhand.recommend import evaluation
 from evenhand.recommend.choice import Standing, choose
@@ -13,6 +14,8 @@ from evenhand.report.migrate import load_results
 from evenhand.report.section import section_of
 from tests.helpers import evenhand
 from tests.project.driver import ENVIRONMENT, Project
+from tests.recommend.feedback.test_real_raters import survey
+from tests.report.browsing import SCREENS, broken_words, check_first_screen, opened, unfold, violations
 
 
 @pytest.mark.parametrize(
@@ -92,3 +95,40 @@ def test_the_test_rows_can_withdraw_advice_but_never_choose_a_policy(project, mo
     assert (advice["policy"], advice["action"], advice["reason"]) == ("feedback", "keep", "worse_than_ppo")
     assert brief.headline == "Pass on parity, but don't deploy the tuned policy."
     assert brief.choices[1].command.endswith("recommend.advice.policy=ppo")
+
+
+@pytest.mark.slow
+def test_real_raters_agreement_and_disagreement_reach_the_metrics_and_the_page(project, browser):
+    survey().assign(rater=lambda frame: "<b>" + frame.rater.astype(str)).to_csv("data/feedback/survey.csv", index=False)
+    project.set({"recommend.feedback.source": "sheets", "recommend.feedback.updates": 5})
+    assert evenhand("stage", "recommend_feedback") == 0
+    agreement = judged(project).details["feedback"]["agreement"]
+    assert (agreement["held_out"], agreement["raters"]) == ("raters", pytest.approx(40, abs=1))
+    assert next(one for one in agreement["gain"]["groups"] if one["group"] == "woman")["agreement"]["low"] > 0.2
+    metrics = project.read("metrics/validation/recommend.json")
+    for name in ("ppo", "feedback"):
+        assert metrics[f"{name}_agreement"] == pytest.approx(agreement["policies"][name]["overall"]["value"], abs=1e-5)
+    assert evenhand("stage", "recommend_page") == 0
+    with opened(browser, (project.folder / "plots/recommend/report.html").read_text(), next(iter(SCREENS))) as page:
+        assert "Raters disagree by sex." in check_first_screen(page)
+        unfold(page)
+        assert (violations(page), broken_words(page)) == ([], [])
+
+
+@pytest.mark.slow
+def test_a_stored_reward_model_tunes_the_policy_and_only_raters_that_it_never_saw_judge_that(project):
+    answers = survey().query("sex == 'man'")
+    answers[answers.rater < 150].to_csv("earlier.csv", index=False)
+    answers.to_csv("data/feedback/all.csv", index=False)
+    (project.folder / "reward.yaml").write_text("data: {path: earlier.csv, rater: rater}")
+    assert evenhand("reward-train", "--config", "reward.yaml", "--out", "liked") == 0
+    stored = {"source": "reward_model", "reward_model": "liked", "updates": 5}
+    project.set({f"recommend.feedback.{key}": value for key, value in stored.items()})
+    assert evenhand("stage", "recommend_feedback") == 0
+    agreement = judged(project).details["feedback"]["agreement"]
+    unseen = ~load_reward_model("liked").has_seen(answers.rater.unique())
+    assert 40 <= agreement["raters"] == unseen.sum() < 100
+    rows = make_offers(200, seed=5)
+    before, after = (load_policy(f"models/recommend/{name}").chances(rows) for name in ("ppo", "feedback"))
+    assert after.cashback.mean() > before.cashback.mean() + 0.2
+    assert "- liked" in (project.folder / "dvc.yaml").read_text()

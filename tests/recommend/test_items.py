@@ -14,7 +14,9 @@ from evenhand.data.io.export import write_csv
 from evenhand.data.spec import SplitSettings
 from evenhand.recommend import dataset as offers
 from evenhand.recommend.dataset import OfferSpec, item_traits, logged_actions, prepare
-from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
+from evenhand.recommend.feedback.answers import read_answers
+from evenhand.recommend.feedback.asking import Questions
+from evenhand.recommend.feedback.sheets import question_sheet, shown_features
 from evenhand.recommend.offers import ItemGroups, favourites
 from evenhand.recommend.offline.fitting import fit_estimates
 from evenhand.recommend.offline.reward_model import CrossFitter, LinearRewards, Penalties
@@ -81,16 +83,15 @@ def test_too_many_rows_for_the_items_are_refused(tmp_path, monkeypatch):
 def test_a_sheet_shows_names_and_the_chosen_columns_and_is_read_by_name_or_identifier(tmp_path):
     dataset = prepared(tmp_path)
     train = dataset.part("train")
-    scores, supported = np.tile([3.0, 0, 0, 2], (len(train), 1)), np.ones((len(train), 4), dtype=bool)
-    sheet = question_sheet(train, scores, supported, 10, np.array([]), show=["Town"])
+    sheet = question_sheet(train, Questions(np.arange(10), np.tile([0, 3], (10, 1))), shown_features(["Town"], train))
     assert list(sheet) == ["row", "option_a", "option_b", "choice", "rater", "town", "check"]
     assert {*sheet.option_a, *sheet.option_b} == {"12 (10)", "Mug"}
     for answered in (sheet.assign(choice="mug"), sheet.replace({"Mug": "13", "12 (10)": "10"}).assign(choice="13")):
         write_csv(tmp_path / "kim.csv", answered)
-        comparisons = read_sheets([tmp_path / "kim.csv"], dataset)[0]
+        comparisons = read_answers([tmp_path / "kim.csv"], dataset).pairs
         assert (comparisons.actions.tolist(), comparisons.outcome.tolist()) == ([[0, 3]] * 10, [0] * 10)
     with pytest.raises(InputError, match="raters must not see"):
-        question_sheet(train, scores, supported, 10, np.array([]), show=["sex"])
+        shown_features(["sex"], train)
 
 
 def test_the_reward_model_is_ridge_regression_on_the_whole_design():

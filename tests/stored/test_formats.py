@@ -12,7 +12,7 @@ from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
-from evenhand.recommend.feedback.sheets import read_sheets
+from evenhand.recommend.feedback.answers import read_answers
 from evenhand.recommend.settings import RecommendParams
 from evenhand.report.migrate import load_results
 from evenhand.report.publish import publish_folder
@@ -49,7 +49,7 @@ def test_parameters_are_still_understood(folder):
 def test_a_sheet_still_matches_its_data(folder):
     demo = ROOT / "data/demo_offers"
     dataset = prepare(load_spec(OfferSpec, demo), demo, SplitSettings(), 0)
-    assert read_sheets([folder / "sheet.csv"], dataset)[1]["used"] == 3
+    assert read_answers([folder / "sheet.csv"], dataset).counts["used"] == 3
 
 
 def test_a_text_model_gives_the_same_chances_and_keeps_its_records(folder):

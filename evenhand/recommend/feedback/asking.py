@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse, special
 from threadpoolctl import threadpool_limits
 
-from evenhand.recommend.feedback.preferences import MOST_TRAITS, Comparisons
+from evenhand.recommend.feedback.preferences import MOST_TRAITS, OfferPairs
 from evenhand.recommend.offline.estimates import stakes
 
 # A batch of questions is picked among a few for each of these customers, on one set of draws.
@@ -47,7 +47,7 @@ class Knowledge:
     head_start: np.ndarray
     supported: np.ndarray
     customer: np.ndarray
-    answered: Comparisons
+    answered: OfferPairs
     list_size: int = 1
     has: np.ndarray | None = None
 
@@ -58,7 +58,7 @@ def choose_questions(known: Knowledge, count: int, seed: int = 0) -> Questions:
     answered, rng = known.answered, np.random.default_rng([seed, len(known.answered)])
     posterior = _Posterior(known, rng)
     rows = np.unique(known.customer, return_index=True)[1]
-    has_customer = answered.rows[:, 0] >= 0
+    has_customer = answered.has_customer
     earlier = Questions(answered.rows[has_customer, 0], answered.actions[has_customer])
     asked = set(_keys(known, earlier).tolist())
     turns = np.zeros(known.customer.max() + 1, dtype=int)
@@ -123,7 +123,7 @@ class _Posterior:
         if len(answered):
             some = rng.permutation(len(answered))[:MOST_ANSWERS]
             information = _information(answered.margin(known.scores)[some]) * len(answered) / len(some)
-            self._add(answered.rows[some], answered.actions[some], information)
+            self._add(answered.rows[some].clip(-1), answered.actions[some], information)
 
     def expect(self, questions: Questions) -> None:
         """What an answer teaches hardly depends on which it is, so it can be counted before it is given."""

@@ -14,14 +14,15 @@ from scipy import sparse, special
 from evenhand.fairness.results import figure, no_figure
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.fairness.stats.multiplicity import holm
-from evenhand.recommend.feedback.preferences import NOBODY, Comparisons
+from evenhand.recommend.feedback.preferences import OfferPairs
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.results import AttributeLean, Lean, RaterLean
 
 # Half is for the tests of all raters together and half for those of single raters, each over all attributes.
 ALPHA = 0.05
 # With more columns than these, the test takes those with the most answers.
-MOST_TESTED = 400
+MOST_TESTED = 2_000
+LEAST_SKEW = 0.2
 TOO_FEW = f"no offer was judged for {FEWEST_CASES} customers of a group and {FEWEST_CASES} like them outside it"
 
 
@@ -58,12 +59,12 @@ def audit_leans(
     train: RowEstimates,
     sensitive: pd.DataFrame,
     units: np.ndarray,
-    comparisons: Comparisons,
+    comparisons: OfferPairs,
     expected: np.ndarray,
     items: list[str],
 ) -> list[AttributeLean]:
     """For each attribute of the customers. `expected` is the out-of-fold chance of a 1, without a group term."""
-    has_customer = comparisons.rows[:, 0] != NOBODY
+    has_customer = comparisons.has_customer
     comparisons, residual = comparisons.take(has_customer), (comparisons.outcome - expected)[has_customer]
     attributes = [name for name in sensitive if sensitive[name].nunique() > 1 and len(comparisons)]
     raters, rater = np.unique(comparisons.rater, return_inverse=True)
@@ -122,17 +123,28 @@ def _summed(unit: np.ndarray, item: np.ndarray, values: np.ndarray) -> sparse.cs
 
 
 def _p_value(sides: _Sides) -> float:
-    """A score test whose variance treats each customer's comparisons as one observation. Too few give none."""
+    """Whether different customers' answers pull the same way more than they would with random signs.
+
+    The sum of their products is set against a chi-square with its first three moments, which keeps its power where
+    the items are many. Too few customers give none.
+    """
     if len(np.unique(sides.customer)) < FEWEST_CASES:
         return np.nan
-    pulls = ((sides.member - sides.apparent)[:, 1:] * sides.residual[:, None]).T
-    by_customer = sparse.hstack([_summed(sides.customer, sides.item, one) for one in pulls], format="csr")
-    answers = np.bincount(by_customer.indices)
-    by_customer = by_customer[:, np.argsort(-answers, kind="stable")[: min(np.count_nonzero(answers), MOST_TESTED)]]
-    spread, axes = np.linalg.eigh((by_customer.T @ by_customer).toarray())
-    real = spread > max(1e-9 * spread.max(initial=0), 1e-12)
-    statistic = ((by_customer.sum(axis=0) @ axes[:, real]) ** 2 / spread[real]).sum()
-    return float(special.chdtrc(real.sum(), statistic)) if real.any() else 1.0
+    surprise = (sides.member - sides.apparent)[:, 1 if sides.member.shape[1] == 2 else 0 :]
+    columns = [_summed(sides.customer, sides.item, one * sides.residual) for one in surprise.T]
+    pulls = sparse.hstack(columns, format="csr")
+    answers = np.bincount(pulls.indices)
+    pulls = pulls[:, np.argsort(-answers, kind="stable")[: min(np.count_nonzero(answers), MOST_TESTED)]]
+    pulls = sparse.csr_array(pulls / np.sqrt(pulls.power(2).sum(axis=0).clip(min=1e-12)))
+    # A customer's products with themselves are the same under any signs, and come off each moment.
+    own, gram = pulls.power(2).sum(axis=1), (pulls.T @ pulls).toarray()
+    statistic = (pulls.sum(axis=0) ** 2).sum() - own.sum()
+    if (variance := 2 * ((gram**2).sum() - own @ own)) < 1e-9:
+        return 1.0
+    with_own = ((pulls.T @ (pulls * own[:, None])).toarray() * gram).sum()
+    third = 8 * (((gram @ gram) * gram).sum() - 3 * with_own + 2 * (own**3).sum())
+    freedom = 8 / max(third / variance**1.5, LEAST_SKEW) ** 2
+    return float(special.chdtrc(freedom, max(freedom + statistic * np.sqrt(2 * freedom / variance), 0)))
 
 
 def _differences(sides: _Sides) -> _Differences:

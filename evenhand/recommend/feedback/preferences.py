@@ -1,29 +1,32 @@
-"""Preference scores from raters' comparisons, and an audit of whether the comparisons are biased."""
+"""Raters' comparisons of offers, and the scores that the raters' reward model learns from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
-from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from evenhand.raters.estimates import FEWEST_RATERS
+from evenhand.raters.feedback import Comparisons, Grouping
+from evenhand.raters.reward.methods import Group, Learner, groups_of
+from evenhand.raters.settings import Method
 from evenhand.recommend.offline.estimates import RowEstimates
-from evenhand.recommend.offline.reward_model import CrossFitter
 
 # Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
 FAVOURED = 5.0
 MOST_TRAITS = 16
-# The row of an answer that names no customer.
-NOBODY = -1
 
 
 @dataclass(frozen=True)
-class Comparisons:
+class OfferPairs:
     """Raters' verdicts on pairs of offers, from any source.
 
-    `rows` (among the training rows) and `actions` have two columns, one for each side of the pair.
-    `outcome` is 1 where the first side is preferred, 0 where the second is, and a half for a tie.
+    `rows` (among the training rows) and `actions` have two columns, one for each side of the pair. A negative row names
+    no customer, and only tells one answer from another. `outcome` is 1 where the first side is preferred, 0 where the
+    second is, and a half for a tie.
     """
 
     rows: np.ndarray
@@ -33,7 +36,11 @@ class Comparisons:
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.zeros((0, 2), dtype=int), np.zeros((0, 2), dtype=int), np.zeros(0), np.zeros(0, dtype=str))
+        return cls(np.zeros((0, 2), dtype=int), np.zeros((0, 2), dtype=int), np.zeros(0), np.zeros(0, dtype=object))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in (cls.none(), *parts)), strict=True)))
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -41,9 +48,18 @@ class Comparisons:
     def take(self, which: np.ndarray) -> Self:
         return type(self)(*(values[which] for values in vars(self).values()))
 
+    @property
+    def has_customer(self) -> np.ndarray:
+        return self.rows.min(axis=1) >= 0
+
+    def occasions(self, units: np.ndarray) -> np.ndarray:
+        """A number for each side's customer or, without one, for its answer. `units` are the training rows'."""
+        found = np.where(self.rows < 0, self.rows, units[self.rows.clip(0)])
+        return pd.factorize(found.ravel())[0].reshape(-1, 2)
+
     def margin(self, table: np.ndarray) -> np.ndarray:
         """The first side's entry in a table of rows by actions, less the second's. Without a customer, the means'."""
-        entries = np.where(self.rows == NOBODY, table.mean(axis=0)[self.actions], table[self.rows, self.actions])
+        entries = np.where(self.rows < 0, table.mean(axis=0)[self.actions], table[self.rows.clip(0), self.actions])
         return entries @ np.array([1.0, -1.0])
 
 
@@ -53,72 +69,65 @@ class Preferences:
 
     scores: np.ndarray
     held_out: np.ndarray
-    accuracy: float | None
+    is_pooled: bool
+
+
+def rater_groups(raters: pd.DataFrame | None, names: np.ndarray) -> list[Group]:
+    """Among those `names`, by each of the attributes of the `raters` and by all together."""
+    if raters is None:
+        return []
+    return groups_of([one for one in Grouping.all_of(raters.loc[names]) if len(one.names) > 1])
 
 
 @threadpool_limits.wrap(1)
 def fit_preferences(
     train: RowEstimates,
     units: np.ndarray,
-    comparisons: Comparisons,
+    pairs: OfferPairs,
     seed: int,
     *,
     group_term: bool,
     traits: np.ndarray | None = None,
+    raters: pd.DataFrame | None = None,
+    method: Method = "pooled",
 ) -> Preferences:
-    """A Bradley-Terry model: the chance that one offer is preferred is the logistic of a difference in scores.
+    """Each item's score is linear in the customer's context. The `method` says how groups of `raters` are weighed.
 
     With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores. The items'
     `traits` get coefficients too, so that an answer on one item says something of those like it.
     """
-    actions = train.rewards.shape[1]
-    features = kept = np.hstack([np.full((len(train.contexts), 1), FAVOURED), train.contexts])
+    items = train.rewards.shape[1]
+    centred = [train.contexts - train.contexts.mean(axis=0)]
     if group_term:
         groups = np.hstack([np.eye(train.membership.shape[1])[train.slice], train.membership])
-        features = np.hstack([kept, FAVOURED * (groups - groups.mean(axis=0))])
-    design = _pair_design(features, comparisons, actions)
-    traits = np.zeros((actions, 0)) if traits is None else traits[:, :MOST_TRAITS]
-    design = sparse.hstack([design, sparse.csr_array(_trait_design(features, comparisons, traits))], format="csr")
-    outcome = comparisons.outcome
+        centred.append(FAVOURED * (groups - groups.mean(axis=0)))
+    # The last row is the average customer, whom an answer is about if it names none.
+    features = np.pad(np.hstack(centred), ((0, 1), (1, 0)))
+    features[:, 0] = FAVOURED
+    traits = np.zeros((items, 0)) if traits is None else traits[:, :MOST_TRAITS]
+    described = sparse.hstack([sparse.eye_array(items), sparse.csr_array(traits)], format="csr")
 
-    def coefficients(penalty: float, rows: np.ndarray) -> np.ndarray:
-        # Each pair enters once as a win and once as a loss, weighted by its outcome, so a tie is half of each.
-        weight = np.concatenate([outcome[rows], 1 - outcome[rows]])
-        signed = sparse.vstack([design[rows], -design[rows]], format="csr")[weight > 0]
-        # The model is symmetric, so mirroring every second pair gives the solver two classes.
-        mirror = np.arange(signed.shape[0]) % 2 == 0
-        model = LogisticRegression(C=1 / penalty, fit_intercept=False, solver="newton-cg", tol=1e-3)
-        return model.fit(signed * np.where(mirror, 1.0, -1.0)[:, None], mirror, weight[weight > 0]).coef_[0]
+    sides, offers = pd.factorize((pairs.rows.clip(-1) % len(features) * items + pairs.actions).ravel())
+    design = _row_products(described[offers % items], features[offers // items])
+    unit, names = pd.factorize(pairs.rater, sort=True)
+    served = rater_groups(raters, names)
+    if len(names) < 2 * FEWEST_RATERS:
+        unit, served = pairs.occasions(units)[:, 0], []
+    comparisons = Comparisons(unit, sides[0::2], sides[1::2], pairs.outcome)
+    learner = Learner(comparisons, design, served, np.ones(unit.max() + 1, dtype=bool), seed)
 
-    def loss(chance: np.ndarray) -> float:
-        return -np.mean(special.xlogy(outcome, chance + 1e-9) + special.xlogy(1 - outcome, 1 - chance + 1e-9))
-
-    fitter = CrossFitter(np.ones(len(outcome), dtype=bool), units[comparisons.rows[:, 0]], seed)
-    held_out, penalty = fitter.predict(
-        lambda penalty, fit, predict: special.expit(design[predict] @ coefficients(penalty, fit)),
-        loss,
-        (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0),
-    )
-    own, of_traits = np.split(coefficients(penalty, fitter.train).reshape(-1, features.shape[1]), [actions])
-    by_action = own + traits @ of_traits
-    decided = outcome != 0.5
-    accuracy = float(np.mean((held_out > 0.5)[decided] == outcome[decided])) if decided.any() else None
-    return Preferences(kept @ by_action[:, : kept.shape[1]].T, held_out, accuracy)
+    by_item = described @ learner.coefficients(method).reshape(-1, features.shape[1])
+    kept = 1 + train.contexts.shape[1]
+    is_pooled = method != "mixture" and learner.shares(method) is None
+    return Preferences(features[:-1, :kept] @ by_item[:, :kept].T, special.expit(learner.out_of_fold()), is_pooled)
 
 
-def _pair_design(features: np.ndarray, comparisons: Comparisons, actions: int) -> sparse.csr_array:
-    """Each action has its own block of coefficients: the first side's features count up, the second's down."""
-    width, design = features.shape[1], None
-    for side, sign in ((0, 1.0), (1, -1.0)):
-        part = sparse.coo_array(features[comparisons.rows[:, side]])
-        columns = comparisons.actions[part.row, side] * width + part.col
-        block = sparse.csr_array((sign * part.data, (part.row, columns)), shape=(len(comparisons), actions * width))
-        design = block if design is None else design + block
-    return design
-
-
-def _trait_design(features: np.ndarray, comparisons: Comparisons, traits: np.ndarray) -> np.ndarray:
-    first, second = (
-        traits[comparisons.actions[:, side], :, None] * features[comparisons.rows[:, side], None] for side in (0, 1)
-    )
-    return (first - second).reshape(len(comparisons), -1)
+def _row_products(of_item: sparse.csr_array, of_customer: np.ndarray) -> sparse.csr_array:
+    """Every column of the one times every column of the other."""
+    width = of_customer.shape[1]
+    values = of_item.data[:, None] * of_customer.repeat(np.diff(of_item.indptr), axis=0)
+    columns = of_item.indices[:, None] * width + np.arange(width)
+    shape = len(of_customer), of_item.shape[1] * width
+    products = sparse.csr_array((values.ravel(), columns.ravel(), of_item.indptr * width), shape=shape)
+    products.eliminate_zeros()
+    return products

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.asking import closest_calls, learning, published, random_pairs
 from evenhand.recommend.feedback.asking import Knowledge, choose_questions
-from evenhand.recommend.feedback.preferences import Comparisons
+from evenhand.recommend.feedback.preferences import OfferPairs
 
 
 def knowing_nothing(customers, items, traits=0):
@@ -17,11 +17,11 @@ def knowing_nothing(customers, items, traits=0):
     head_start = np.tile(-0.7 * (np.arange(items) > 1), (customers, 1))
     tables = np.zeros((customers, items)), head_start, np.ones((customers, items), dtype=bool)
     described = rng.standard_normal((customers, 3)), rng.standard_normal((items, traits))
-    return Knowledge(*described, *tables, np.arange(customers), Comparisons.none())
+    return Knowledge(*described, *tables, np.arange(customers), OfferPairs.none())
 
 
 def answered(rows, actions):
-    return Comparisons(np.column_stack([rows, rows]), actions, np.arange(len(rows)) % 2.0, np.full(len(rows), "kim"))
+    return OfferPairs(np.column_stack([rows, rows]), actions, np.arange(len(rows)) % 2.0, np.full(len(rows), "kim"))
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

@@ -5,9 +5,11 @@ import pytest
 from benchmarks.recommender import fine_tuned
 from evenhand import InputError
 from evenhand.data.io.export import write_csv
+from evenhand.recommend.feedback.answers import read_answers, read_folder
 from evenhand.recommend.feedback.asking import Questions
-from evenhand.recommend.feedback.raters import gather_feedback, read_answers, simulated_raters
-from evenhand.recommend.feedback.sheets import question_sheet, read_sheets, shown_features
+from evenhand.recommend.feedback.gathering import gather_feedback
+from evenhand.recommend.feedback.sheets import question_sheet, shown_features
+from evenhand.recommend.feedback.simulated import simulated_raters
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 
 pytestmark = pytest.mark.slow
@@ -25,7 +27,8 @@ def test_the_group_term_takes_the_stereotype_out_of_the_scores(demo, acts_on):
     feedback = gather_feedback(dataset, estimates, settings, None, 0)
     ours, ordinary = (np.corrcoef(centred(one), centred(truth))[0, 1] for one in (feedback.scores, feedback.ordinary))
     assert ours > max(0.85, ordinary + 0.05)
-    assert feedback.record["held_out_accuracy"] > 0.7
+    # The raters' answers hold the stereotype, so the reward without it agrees with fewer of them.
+    assert 0.6 < feedback.record["held_out_accuracy"] < feedback.held_out.share_of(feedback.ordinary)
 
 
 def test_the_headline_on_the_synthetic_log():
@@ -45,7 +48,8 @@ def sheet(demo, train):
 
 def read_back(folder, dataset, frame):
     write_csv(folder / "kim.csv", frame)
-    return read_sheets([folder / "kim.csv"], dataset)[:2]
+    answers = read_answers([folder / "kim.csv"], dataset)
+    return answers.pairs, answers.counts
 
 
 def test_a_sheet_hides_the_attribute_and_is_read_back(demo, sheet, tmp_path):
@@ -101,5 +105,5 @@ def test_ratings_teach_the_preference_model(demo, train, tmp_path, rated_each):
         {"row": dataset.part("train").rows.row[rows], "action": np.array(dataset.about["actions"])[actions]}
     )
     write_csv(tmp_path / "stars.csv", ratings.assign(rating=np.round(5 * train.rewards[rows, actions])))
-    feedback = gather_feedback(dataset, estimates, FeedbackSettings(), read_answers(tmp_path, dataset), 0)
+    feedback = gather_feedback(dataset, estimates, FeedbackSettings(), read_folder(tmp_path, dataset), 0)
     assert np.corrcoef(centred(feedback.ordinary), centred(train.rewards))[0, 1] > 0.9

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.leans import leans, survey
 from evenhand.recommend.feedback.leans import audit_leans
 from evenhand.recommend.feedback.preferences import fit_preferences
-from evenhand.recommend.feedback.raters import SimulatedRaters
+from evenhand.recommend.feedback.simulated import SimulatedRaters
 from evenhand.recommend.settings import RaterSettings
 
 

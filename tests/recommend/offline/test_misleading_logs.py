@@ -1,5 +1,7 @@
 """Logs in which a policy seems better, or fairer, than it is."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +9,14 @@ import pytest
 from evenhand.data.spec import SplitSettings
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.feedback.sheets import question_sheet
+from evenhand.recommend.feedback.asking import choose_questions
+from evenhand.recommend.feedback.sheets import customers_of
 from evenhand.recommend.network import Models, load_network
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.fitting import store_estimates
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.workflow import train_on_feedback, train_ppo
+from tests.recommend.feedback.test_asking import answered, knowing_nothing
 
 pytestmark = pytest.mark.slow
 
@@ -92,10 +96,7 @@ def test_training_holds_parity_by_person_too(tmp_path, visitors):
 
 def test_a_sheet_asks_once_about_rows_that_are_alike(visitors):
     train = visitors.part("train")
-    often = (train.features.visits == 10).to_numpy()
-    scores, supported = np.column_stack([~often, 0 * often]), np.ones((len(train), 2), dtype=bool)
-    person_of_row = visitors.rows.set_index("row").person
-    first = question_sheet(train, scores, supported, 50, np.array([]))
-    answered = pd.Index(train.rows.row).get_indexer(first.row)
-    second = question_sheet(train, scores, supported, 50, answered)
-    assert person_of_row[[*first.row, *second.row]].nunique() == 100
+    known = replace(knowing_nothing(len(train), 2), customer=customers_of(train))
+    first = choose_questions(known, 50)
+    second = choose_questions(replace(known, answered=answered(*first)), 50)
+    assert len(np.unique(train.units[[*first.rows, *second.rows]])) == 100

@@ -4,16 +4,24 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import excludes_zero
+from evenhand.fairness.results import Figure, excludes_zero
 from evenhand.messages.numbers import number
-from evenhand.report.wording import clipped, interval, sentence_case, series
+from evenhand.report.sentences.raters import (
+    differing,
+    disagreement_headline,
+    disagreement_sentences,
+    name_of,
+    overruled_sentences,
+)
+from evenhand.report.wording import clipped, in_hundredths, interval, sentence_case, series
 
 if TYPE_CHECKING:
-    from evenhand.recommend.results import AttributeLean, Lean, RaterLean
+    from evenhand.recommend.results import Agreement, AttributeLean, Lean, RaterLean
     from evenhand.report.tracks.recommend.section import RecommendSection
 
 NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
 LONGEST_NAME = 24
+COMPARED = ("logged", "ppo", "feedback")
 _WHY_CHOSEN = {
     "set": "recommend.advice.policy says so",
     "other_fails": "the other fails a requirement on the validation rows",
@@ -39,7 +47,74 @@ def sentences(section: "RecommendSection") -> Iterator[str]:
         yield f"{effect} The change in value is {interval(details['feedback_effect']['gain'], signed=True)}."
     if choice := details.get("choice"):
         yield f"The verdict and the advice are on {section.subject_of_advice}, since {_WHY_CHOSEN[choice['reason']]}."
+    yield from _on_agreement(section)
+    if raters := details["feedback"].get("raters"):
+        yield from (disagreement_headline(raters), *disagreement_sentences(raters), *overruled_sentences(raters))
     yield from (_dependence(source, result) for result in details["feedback"]["audit"])
+
+
+def _on_agreement(section: "RecommendSection") -> Iterator[str]:
+    if not (agreement := section.details["feedback"].get("agreement")):
+        return
+    before, final = (agreement["policies"][name]["overall"] for name in ("ppo", "feedback"))
+    if final["value"] is None:
+        return
+    yield (
+        f"PPO's policy agrees with {interval(before)} of {basis(agreement)}, and the tuned one with {interval(final)}: "
+        f"a change of {interval(agreement['gain']['overall'], signed=True)}."
+    )
+    if not agreement["is_by_rater"]:
+        yield "So few raters can't stand for others, and those intervals hold for them alone."
+    groups = agreement["policies"][section.chosen]["groups"]
+    if measured := [one for one in groups if one["agreement"]["value"] is not None]:
+        least = min(measured, key=lambda one: one["agreement"]["value"] or 0)
+        yield (
+            f"{sentence_case(section.subject_of_advice)} agrees least with the raters in the group {name_of(least)}, "
+            f"at {interval(least['agreement'])}."
+        )
+
+
+def basis(agreement: "Agreement") -> str:
+    if agreement["held_out"] == "raters":
+        return f"the preferences of {counted(agreement['raters'], 'held-out rater')}"
+    return f"{counted(agreement['comparisons'], 'held-out preference')} of {counted(agreement['raters'], 'rater')}"
+
+
+def agreement_rows(section: "RecommendSection") -> list[tuple[str, int, list[Figure]]]:
+    """All raters and then each group, with how many they are, and their agreement with each of the `COMPARED`."""
+    if not (agreement := section.details["feedback"].get("agreement")):
+        return []
+    policies = [agreement["policies"][name] for name in COMPARED]
+    rows = [("all", agreement["raters"], [one["overall"] for one in policies])]
+    for index, group in enumerate(policies[0]["groups"]):
+        figures = [one["groups"][index]["agreement"] for one in policies]
+        rows.append((name_of(group), group["raters"], figures))
+    return rows
+
+
+def gains_agreement(section: "RecommendSection") -> bool:
+    agreement = section.details["feedback"].get("agreement")
+    return bool(agreement and (agreement["gain"]["overall"]["low"] or 0) > 0)
+
+
+def in_short(section: "RecommendSection") -> Iterator[str]:
+    """For the first screen."""
+    record, effect = section.details["feedback"], effect_in_short(section)
+    agreed = record["agreement"]["policies"] if "agreement" in record else None
+    before, after = (agreed[name]["overall"]["value"] if agreed else None for name in ("ppo", "feedback"))
+    if before is not None and after is not None:
+        change = f"from {in_hundredths(before)}% to {in_hundredths(after)}%"
+        yield (
+            f"{effect} Agreement with raters went {change}."
+            if effect
+            else f"Feedback took agreement with raters {change}."
+        )
+    elif effect:
+        yield effect
+    if stereotypes := _stereotypes(record["audit"]):
+        yield stereotypes
+    if (raters := record.get("raters")) and differing(raters):
+        yield disagreement_headline(raters)
 
 
 def effect_in_short(section: "RecommendSection") -> str:
@@ -57,7 +132,7 @@ def by_lean(result: "AttributeLean") -> list["RaterLean"]:
     return sorted(result["raters"], key=lambda one: (not one["differs"], -abs(one["lean"]["value"] or 0)))
 
 
-def stereotypes_in_short(audit: list["AttributeLean"]) -> str:
+def _stereotypes(audit: list["AttributeLean"]) -> str:
     """Empty without a finding."""
     found = [result for result in audit if result["differs"] or any(one["differs"] for one in result["raters"])]
     if not found:

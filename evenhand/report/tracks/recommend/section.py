@@ -22,6 +22,7 @@ from evenhand.report.brief.focus import Focus
 from evenhand.report.charts import PALETTE, Chart, Curve, Key, Panel
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.section import AuditSection
+from evenhand.report.sentences.raters import audit_grids
 from evenhand.report.tracks.recommend import feedback
 from evenhand.report.tracks.recommend.sentences import SPOILING, UNNAMED, comparison, findings, headline, in_short
 from evenhand.report.wording import in_hundredths, interval, sentence_case
@@ -62,7 +63,12 @@ class Offered(NamedTuple):
 class RecommendSection(AuditSection):
     details: "RecommendDetails"
     template = "recommend.html"
-    helpers = {"LISTED_ITEMS": LISTED_ITEMS, "PLOTTED_ITEMS": PLOTTED_ITEMS, "by_lean": feedback.by_lean}
+    helpers = {
+        "LISTED_ITEMS": LISTED_ITEMS,
+        "PLOTTED_ITEMS": PLOTTED_ITEMS,
+        "feedback": feedback,
+        "audit_grids": audit_grids,
+    }
 
     @property
     def is_simulated(self) -> bool:
@@ -147,15 +153,12 @@ class RecommendSection(AuditSection):
         return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
 
     def _on_feedback(self) -> Iterator[str]:
-        if effect := feedback.effect_in_short(self):
-            yield effect
+        yield from feedback.in_short(self)
         if self.is_tuned and "advice" not in self.details:
             yield f"This is {self.subject_of_advice}."
         tuned = self.results.figures_on("test").get("feedback", {})
         if self.chosen == "ppo" and self.verdict == "pass" and self.is_tuned and not is_met(tuned):
             yield "The tuned policy does not pass."
-        if stereotypes := feedback.stereotypes_in_short(self.details["feedback"]["audit"]):
-            yield stereotypes
 
     def _with_advice(self, brief: Brief) -> Brief:
         advice = self.details["advice"]
@@ -176,6 +179,13 @@ class RecommendSection(AuditSection):
     def _switching(self) -> Iterator[Choice]:
         if self.details["advice"]["reason"] == "worse_than_ppo":
             yield Choice("Judge PPO's policy.", self.caller().setting({"advice.policy": "ppo"}))
+        elif (
+            self.details.get("choice", {}).get("reason") == "loses_value"
+            and not self.details["feedback_effect"]["is_worse_on_both"]
+            and feedback.gains_agreement(self)
+        ):
+            text = "If the raters' view is worth that loss, judge the tuned policy."
+            yield Choice(text, self.caller().setting({"advice.policy": "feedback"}))
 
     def comparison(self) -> tuple[str, str]:
         final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
@@ -209,6 +219,9 @@ class RecommendSection(AuditSection):
         free, final, before = (self.policies[name]["value"]["value"] or 0 for name in names)
         write = partial(number, digits=decimals(free, final))
         values = f"{write(final)}, against {write(free)} for the best policy without parity"
+        if final >= free and "choice" in self.details:
+            # What feedback did needs the room.
+            return "Parity costs nothing here."
         if write(free) == write(final):
             return f"Parity costs nothing here: the {self.value_title} is {values}."
         if final > free:
@@ -233,15 +246,18 @@ class RecommendSection(AuditSection):
         return replace(picture, bars=bars, models=("without parity", "with"))
 
     def alternatives(self) -> Alternatives:
+        has_agreement = "agreement" in self.details["feedback"]
         rows = [
             [
                 self.policy_title(policy) + " (chosen)" * (policy == self.chosen),
                 interval(one.get("value")),
                 interval(one["parity_gap"]),
+                *[interval(one.get("agreement"))] * has_agreement,
             ]
             for policy, one in self.policies.items()
         ]
         headings = ["Policy", sentence_case(self.value_title), "Widest gap in any offer"]
+        headings += ["Agreement with raters"] * has_agreement
         return Alternatives("The policies that were compared, on the test rows.", headings, rows)
 
     def sentences(self) -> Iterator[str]:
@@ -253,6 +269,9 @@ class RecommendSection(AuditSection):
 
     def show(self, screen: Console) -> None:
         self.show_figures(screen)
+        if rows := feedback.agreement_rows(self):
+            cells = [[name, f"{raters:,}", *map(interval, figures)] for name, raters, figures in rows]
+            terminal.show_table(screen, ["agreement with", "raters", *feedback.COMPARED], cells)
         terminal.show_analyses(screen, self.shown)
         terminal.show_brief(screen, self.brief())
 
