@@ -4,6 +4,7 @@ import inspect
 import re
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,20 +30,25 @@ def _of_a_language_model(metavar: str, text: str) -> Any:
 
 
 @options.takes_audit_options()
+@options.takes_raters_options("The raters and reward tracks")
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder, new or existing.")],
     csv: Annotated[Path, Option(metavar="FILE", help="A table in any format, or a folder of them.")],
     label: Annotated[str | None, _column("The true outcome, to be predicted; for a recommender, the reward.")] = None,
     track: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default, or with --query the second."),
+        Option(
+            metavar="NAME",
+            help=f"Any of {', '.join(TRACKS)}. By default tabular; with --query ranking, and with --rater raters and "
+            "reward.",
+        ),
     ] = None,
     model: Annotated[
         str | None,
         Option(
             metavar="NAME",
             help="Your own: mine:build, a Pipeline or a function that builds one, or a fitted model.joblib. "
-            "Or give its --score. For the text and llm tracks, a name on the hub or a folder.",
+            "Or give its --score. For the text, llm and reward tracks, a name on the hub or a folder.",
         ),
     ] = None,
     unseen: Annotated[
@@ -64,20 +70,26 @@ def init(
         list[str] | None, Option(metavar="COL[=EDGE,...]", help="Cut a number into bands; thirds without edges.")
     ] = None,
     receiver: Annotated[str | None, _column("In ranked lists, the group of whoever receives the list.")] = None,
-    item: Annotated[str | None, _column("What is ranked; ties are drawn by its name.")] = None,
+    item: Annotated[str | None, _column("What was rated, or what is ranked; ties are drawn by its name.")] = None,
     use_attribute: Annotated[
         bool, Option("--use-attribute", help="Let the repair of ranked lists go by each person's group.")
     ] = False,
-    text: Annotated[str | None, _column("The texts, for the text track.")] = None,
+    text: Annotated[str | None, _column("The texts, for the text track or a reward model.")] = None,
     action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
     propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
     position: Annotated[str | None, _column("In a log of lists, the item's place.")] = None,
     has: Annotated[str | None, _column("Lists the items that each person already has, which are not offered.")] = None,
-    items: Annotated[Path | None, Option(metavar="FILE", help="A table of the recommender's items.")] = None,
-    item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
+    items: Annotated[Path | None, Option(metavar="FILE", help="A table of the offered or rated items.")] = None,
+    item_id: Annotated[str | None, _column("In that table, what names an item. By default, the namesake.")] = None,
     item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,
     item_category: Annotated[str | None, _column("Each item's category, likewise.")] = None,
-    prompt: Annotated[str | None, _of_a_language_model("TEXT", "With columns, {name} and pronouns in braces.")] = None,
+    prompt: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT|COL",
+            help="A language model's, with columns, {name} and pronouns in braces. In raters' feedback, its column.",
+        ),
+    ] = None,
     vary: Annotated[list[str] | None, _of_a_language_model("race|sex|age", "Make variants; or give --match.")] = None,
     answers: Annotated[
         list[str] | None, _of_a_language_model("GOOD BAD", "The two answers; yes no by default.")
@@ -86,19 +98,23 @@ def init(
     key_env: Annotated[str | None, _of_a_language_model("NAME", "The environment variable with its key.")] = None,
     **audit_options: Any,
 ) -> None:
-    """Make a DVC project for your own file, with any of eval's options. It never overwrites anything."""
+    """Make a DVC project for your own file, with the options of eval or raters. It never overwrites anything."""
     # Each of the others is a field of InitOptions.
     given = options.given(**options.flattened(locals()))
 
     from evenhand.core.plugins import importing_from
+    from evenhand.project.init import feedback
     from evenhand.project.init.creation import create_project
     from evenhand.project.init.options import InitOptions
 
-    of_the_audit = {name: given.pop(name) for name in (*audit_options, *_REWORDED) if name in given}
+    declared = {name: given.pop(name) for name in (*audit_options, *_REWORDED) if name in given}
     own = {name: value for name, value in given.items() if name not in ("folder", "track")}
     try:
         with importing_from(groups.parent if groups else Path()):
-            request = InitOptions.of(options.audit_keys(of_the_audit), **own)
+            keys = options.audit_keys(declared)
+            own["feedback"] = {key: one for key, one in options.raters_keys(declared).items() if key not in keys}
+            track = track or [one.name for one in feedback.TRACKS if own["feedback"]]
+            request = InitOptions.of(keys, is_on_feedback=partial(feedback.takes_rule, track_names=track), **own)
             created = create_project(folder, track or ["ranking" if "query" in request.audit else "tabular"], request)
     except InputError as error:
         raise InputError(_with_options(str(error))) from None

@@ -42,7 +42,7 @@ def stage(
 
 
 def compare(
-    track: Annotated[str | None, Option(metavar="NAME", help="tabular, recommend or text.")] = None,
+    track: Annotated[str | None, Option(metavar="NAME", help="By default, the first that trains.")] = None,
     gap: Annotated[
         str | None, Option(metavar="NAME", help="A gap or a rule's value in the metrics; the objective by default.")
     ] = None,

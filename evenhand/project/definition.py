@@ -109,7 +109,7 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"], Path("dvc_plots"): _EVERYTHING}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
-        if track != AUDIT:
+        if not track.only_audits:
             rules[track.models] = _EVERYTHING
         if track.has_data_set:
             rules[track.prepared.parent] = _EVERYTHING
@@ -137,12 +137,13 @@ def _without_mitigation(stages: Any) -> list[str]:
 def _stage_of_one_step(track: Track) -> dict[str, object]:
     """The entry of a track that has one step, and so none in this repository's dvc.yaml."""
     editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
+    tested = [] if track.only_audits else [{track.test_metrics.as_posix(): {"cache": False}}]
     stage: dict[str, object] = {
         "desc": track.title,
         "cmd": f"evenhand stage {track.name}",
         "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
         "params": ["seed", track.name],
-        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
+        "outs": [track.results.as_posix(), *editable, *tested],
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
     if track == AUDIT:

@@ -20,7 +20,7 @@ from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.model_store import MODEL_SUFFIXES
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
-from evenhand.core.tracks import AUDIT, DATA, REWARD, SIMULATION_FILES, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, RATERS, REWARD, SIMULATION_FILES, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
@@ -64,8 +64,7 @@ def update_dependencies(scripts: Collection[str] | None = None) -> list[str]:
         if script == _GATE:
             wanted = _unwatched(*_behind_the_gate(stages, params)) if params.get("gate") else []
         else:
-            named = [path for find in FINDERS.get(script, []) for path in find(params)]
-            wanted = _unwatched(named, [_as_path(dep, params) for dep in deps if dep not in marked])
+            wanted = _unwatched(_named(script, params), [_as_path(dep, params) for dep in deps if dep not in marked])
         _refuse_own_outputs(wanted, definition, params)
         lines = [str(path).replace("${", r"\${") for path in wanted]
         if set(lines) == set(marked):
@@ -81,6 +80,15 @@ def update_dependencies(scripts: Collection[str] | None = None) -> list[str]:
     if is_changed:
         storage.write_text(PIPELINE_FILE, pipeline.text())
     return list(dict.fromkeys(added))
+
+
+def named_inputs(script: str) -> list[Path]:
+    """The files and folders that a stage reads because a setting names them."""
+    return list(map(_spelled, _named(script, config.read_mapping(PARAMS_FILE))))
+
+
+def _named(script: str, params: Params) -> list[Path]:
+    return [path for find in FINDERS.get(script, []) for path in find(params)]
 
 
 def project_stages() -> list[Stage]:
@@ -181,7 +189,7 @@ def data_set_files(track: str) -> Finder:
         if not (folder / SPEC_FILE).is_file():
             return
         spec = config.read_mapping(folder / SPEC_FILE)
-        yield from _paths(spec.get("path"), folder)
+        yield from _paths([spec.get(key) for key in ("path", "csv", "raters")], folder)
         items = spec.get("items")
         yield from _paths(items if isinstance(items, str) else setting(items, "path"), folder)
         for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
@@ -226,6 +234,13 @@ def _pretrained(track: str) -> Finder:
     return lambda params: _paths(setting(params, track, "model", "name"), Path())
 
 
+def reward_encoder(params: Params) -> str | None:
+    """Its name may stand for all of `model`."""
+    model = setting(params, REWARD.name, "model")
+    name = setting(model, "name") if isinstance(model, dict) else None if model == "linear" else model
+    return str(name) if name else None
+
+
 def _scenarios(params: Params) -> Iterable[Path]:
     kinds = ("environments", "agents", "simulation_metrics", "simulation_rewards")
     with importing_from(SIMULATION_FILES):
@@ -265,11 +280,13 @@ FINDERS: dict[str, list[Finder]] = {
     "llm_prepare": [data_set_files("llm")],
     "llm_debias": [_pretrained("llm"), _metrics("llm")],
     "llm_evaluate": [_metrics("llm")],
+    "reward_train": [data_set_files("reward"), lambda params: _paths(reward_encoder(params), Path())],
+    "reward_evaluate": [data_set_files("reward")],
     "simulate": [_scenarios],
     "simulate_deploy": [_classifier, _deployed],
 }
 FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
-FINDERS[AUDIT.name] = [_beside_the_audited]
+FINDERS |= {AUDIT.name: [_beside_the_audited], RATERS.name: [data_set_files(RATERS.name)]}
 
 
 def _texts(value: Any) -> Iterator[str]:

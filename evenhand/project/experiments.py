@@ -14,7 +14,7 @@ from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.params import PARAMS_FILE
 from evenhand.core.results import Details, TrackResults
 from evenhand.core.spelling import in_british_spelling
-from evenhand.core.tracks import AUDIT, REGRESSOR, TRACKS, Track
+from evenhand.core.tracks import REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import parse_rule, rule_keys
 from evenhand.fairness.spec import TrackAudit
@@ -24,6 +24,7 @@ from evenhand.project import dvc_state, staleness
 
 _WORKSPACE = "workspace"
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
+_UNTRAINED = [track.name for track in TRACKS.values() if track.only_audits]
 # An object in the JSON that `dvc exp show` prints.
 Shown = dict[str, Any]
 
@@ -62,10 +63,10 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     """Rank the workspace, the last `commits` and their experiments. Each of the other arguments has a default."""
     revisions = list(_revisions(commits))
     params = _file(revisions[0], "params", PARAMS_FILE.name)
-    track = track or next((name for name in (*_RANKED, AUDIT.name) if name in params), "tabular")
-    if track == AUDIT.name:
+    track = track or next((name for name in (*_RANKED, *_UNTRAINED) if name in params), "tabular")
+    if track in _UNTRAINED:
         raise InputError(
-            "the audit track has one model, so nothing to rank. `dvc exp show --only-changed` lists its runs."
+            f"the {track} track makes no model, so nothing to rank. `dvc exp show --only-changed` lists its runs."
         )
     if track not in _RANKED:
         raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")

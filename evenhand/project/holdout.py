@@ -19,7 +19,6 @@ from evenhand.core.tracks import DATA, Ranked, Track
 from evenhand.core.version_control import stages_in
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SPEC_FILE
-from evenhand.fairness.spec import TrackAudit
 from evenhand.fairness.stats.multiplicity import confidence_for
 from evenhand.fairness.verdict import withhold
 from evenhand.messages.notice import Notice
@@ -50,6 +49,7 @@ class Evaluation(Generic[S]):
     """What a track's evaluating stage does.
 
     Attributes:
+        dataset: What was split. For a reward model, each row is a rater.
         evaluate: The results under some settings, with the verdict taken from the rows that it is told.
         model: The files that say what the delivered model decides.
         made_from: The folders of all its models.
@@ -66,7 +66,8 @@ class Evaluation(Generic[S]):
     ranked: Ranked | None = None
 
     @property
-    def _audit(self) -> TrackAudit:
+    def _audit(self) -> Any:
+        """Any settings with a `confidence`. A `filter` among them says which rows count."""
         return self.params.audit  # type: ignore[attr-defined]
 
     def run(self) -> None:
@@ -106,7 +107,7 @@ class Evaluation(Generic[S]):
         """The validation rows keep their own confidence, so that the metrics stay those of the experiment."""
         if opening == 1:
             return self.evaluate(self.params, "test")
-        wider = self._audit.changed(confidence=confidence_at(opening, self._audit.confidence))
+        wider = self._audit.model_copy(update={"confidence": confidence_at(opening, self._audit.confidence)})
         results = self.evaluate(self.params.model_copy(update={"audit": wider}), "test")
         usual = self.evaluate(self.params, "validation").details
         rules = results.details["rules"] | {"validation": usual["rules"].get("validation", {})}
@@ -118,7 +119,7 @@ class Evaluation(Generic[S]):
         part = self.dataset.part("validation")
         cells = pd.concat([part.rows["row"], part.sensitive, part.outcomes.filter(regex="^[a-z_]+$")], axis=1)
         hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes()
-        rows = storage.sha256(hashes + repr(self._audit.filter).encode())[:16]
+        rows = storage.sha256(hashes + repr(getattr(self._audit, "filter", {})).encode())[:16]
         about = self.dataset.about
         files = filter(Path.is_file, [DATA / about["name"] / SPEC_FILE, *sources_of(self.track)])
         sources = {path.name: _digest([path]) for path in files if path.name not in about["files"]}

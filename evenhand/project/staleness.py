@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 from evenhand.core import config, storage
 from evenhand.core.console import is_stream
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import MONITOR_FILE, Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import AUDIT, DATA, Track, find_track, track_of_stage
 from evenhand.core.version_control import has_stage, paths_in
+from evenhand.data.about import SourceAbout
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
@@ -113,8 +114,11 @@ def of_report(report: "Report", path: Path) -> Notice | None:
     return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", groups]))
 
 
-def record_lineage(script: str) -> None:
-    """Note what a stage made its folders from. dvc.lock says so too, but `dvc commit` rewrites that."""
+def record_lineage(script: str, inputs: Iterable[Path] = ()) -> None:
+    """Note what a stage made its folders from, with any further `inputs`.
+
+    dvc.lock says so too, but `dvc commit` rewrites that.
+    """
     track = track_of_stage(script)
     assert track is not None
     params = config.read_mapping(PARAMS_FILE)
@@ -128,7 +132,7 @@ def record_lineage(script: str) -> None:
             format=LINEAGE_FORMAT,
             params={key: _digest(setting(params, *key.split("."))) for key in keys},
             data_sets={spec.as_posix(): _spec_digest(spec)} if track.prepared in outs else {},
-            folders=digests_of(deps),
+            folders=digests_of([*deps, *inputs]),
         )
         for folder in filter(Path.is_dir, outs):
             storage.write_json(folder / LINEAGE_FILE, lineage)
@@ -145,6 +149,17 @@ def changed_since(folder: Path, digest_of: Callable[[Path], str] = storage.path_
     earlier = lineage["params"] | lineage["data_sets"]
     yield from (name for name, digest in now.items() if digest != earlier[name])
     yield from _changed_paths(lineage["folders"], digest_of)
+
+
+def refuse_other_data(track: Track, earlier: SourceAbout, now: SourceAbout) -> None:
+    """For a stage that reads the data set again, and goes by places in the rows that were split."""
+    changed = [name for name in now["files"] | earlier["files"] if now["files"].get(name) != earlier["files"].get(name)]
+    changed += [name for name in changed_since(track.prepared) if Path(name).name == SPEC_FILE]
+    if changed or earlier["name"] != now["name"]:
+        raise InputError(
+            f"{listing(changed or [now['name']])} is not what the model was trained on. Unfreeze any frozen stage, "
+            f"and run `{_REPRO_ALL}`."
+        )
 
 
 def _changed_paths(digests: Mapping[str, str], digest_of: Callable[[Path], str]) -> Iterator[str]:

@@ -36,7 +36,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Repository, "set_up", lambda self, data: [])
     monkeypatch.setattr(Repository, "commit", lambda self, paths: True)
-    monkeypatch.setattr(plan, "environment_files", lambda tracks, code: {})
+    monkeypatch.setattr(plan, "environment_files", lambda *_: {})
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     rows = people(2000).assign(age=np.arange(2000) % 60, chance=np.random.default_rng(0).beta(0.3, 0.3, 2000))
     rows = rows.assign(

@@ -18,7 +18,9 @@ from evenhand.core.tracks import (
     FEEDBACK_SHEETS,
     LLM,
     RANKING,
+    RATERS,
     RECOMMEND,
+    REWARD,
     SIMULATE,
     SIMULATION_FILES,
     TABULAR,
@@ -37,7 +39,7 @@ from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
 from evenhand.project.definition import params_for, pipeline_for
 from evenhand.project.dependencies import metric_files
-from evenhand.project.init import audits, labels, language_models, lists, own_model
+from evenhand.project.init import audits, feedback, labels, language_models, lists, own_model
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.plan import Plan, carry_out, name_of_copy
@@ -108,6 +110,11 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             )
     names = _dataset_names(options.csv, tracks)
     plan = Plan()
+    if of_feedback := [names.pop(track) for track in feedback.TRACKS if track in tracks]:
+        _plan_feedback(plan, tracks, of_feedback[0], options)
+        options = feedback.for_the_others(options, tracks)
+    elif idle := list(options.feedback):
+        raise InputError(f"{option(idle[0])} is for raters' feedback. Give --track {RATERS.name} {REWARD.name}.")
     if LLM in tracks:
         _plan_language_model(plan, tracks, names[LLM], options)
     elif idle := [name for name in language_models.OWN_OPTIONS if getattr(options, name)]:
@@ -116,7 +123,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         _plan_lists(plan, tracks, names[RANKING], options, repository)
     elif idle := [name for name in lists.OWN_OPTIONS if getattr(options, name)]:
         raise InputError(f"{option(idle[0])} is for the {RANKING.name} track, whose lists --query names.")
-    elif tracks != [AUDIT]:
+    elif any(track not in (AUDIT, *feedback.TRACKS) for track in tracks):
         _plan_training(plan, tracks, names, options, repository)
     if AUDIT in tracks:
         _plan_audit(plan, DATA / names[AUDIT], options, repository, is_alone=len(names) == 1)
@@ -161,7 +168,7 @@ def _plan_training(
         plan.changes["text.model.name"] = language_models.as_stages_find_it(options.model)
         plan.changes |= {} if options.label else {"text.baseline.num_epochs": 0}
     drafter = Drafter(table, options)
-    plan.inferences = drafter.inferences
+    drafter.inferences = plan.inferences
     drafts = {}
     for track, name in names.items():
         drafter.options = own.options if track == TABULAR else options
@@ -244,6 +251,21 @@ def _plan_language_model(plan: Plan, tracks: Sequence[Track], name: str, options
     plan.audits[LLM] = placed.audit
 
 
+def _plan_feedback(plan: Plan, tracks: Sequence[Track], name: str, options: InitOptions) -> None:
+    """The two tracks share one data set."""
+    keys, changes = feedback.draft(options, tracks, plan.inferences)
+    keys["path"] = _add_data(plan, name, options)
+    for key in (key for key in feedback.TABLES if key in keys):
+        source = Path(keys[key])
+        copy = name_of_copy(source)
+        is_taken = copy.casefold() in [keys.get(other, "").casefold() for other in ("path", *feedback.TABLES)]
+        keys[key] = f"{key}_{copy}" if is_taken else copy
+        plan.copies[DATA / name / keys[key]] = source
+        plan.for_dvc.append(DATA / name / keys[key])
+    plan.texts[DATA / name / SPEC_FILE] = _spec_text(keys, RATERS, feedback.COMMENTS, feedback.FURTHER_KEYS)
+    plan.changes |= {f"{track.name}.dataset": name for track in feedback.TRACKS if track in tracks} | changes
+
+
 def _plan_audit(plan: Plan, place: Path, options: InitOptions, repository: Repository, *, is_alone: bool) -> None:
     keys = audits.try_audit(options, plan.inferences, is_alone=is_alone)
     data = _bring_rows(plan, place, options.csv, repository)
@@ -291,8 +313,8 @@ def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
     stem = re.sub(r"\W+", "_", (file.name or file.resolve().name).partition(".")[0]).strip("_")
     if not re.match(r"[^\W\d]", stem) or stem in ("prepared", FEEDBACK_SHEETS.name, SIMULATION_FILES.name):
         stem = f"data_{stem}"
-    with_data = [track for track in tracks if track.data]
-    return {track: f"{stem}_{track.name}" if len(with_data) > 1 else stem for track in with_data}
+    ends = {track: (RATERS if track == REWARD else track).name for track in tracks if track.data}
+    return {track: f"{stem}_{end}" if len(set(ends.values())) > 1 else stem for track, end in ends.items()}
 
 
 def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, object]:
@@ -306,14 +328,16 @@ def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, o
     return changes
 
 
-def _spec_text(keys: Mapping[str, object], track: Track) -> str:
+def _spec_text(
+    keys: Mapping[str, object], track: Track, comments: Mapping[str, str] = _COMMENTS, others: str = _FURTHER_KEYS
+) -> str:
     """Values are written as JSON, which is YAML that no column's name can break."""
     lines = [
-        f"{name}: {json.dumps(value, ensure_ascii=False)}" + (f"  # {_COMMENTS[name]}" if name in _COMMENTS else "")
+        f"{name}: {json.dumps(value, ensure_ascii=False)}" + (f"  # {comments[name]}" if name in comments else "")
         for name, value in keys.items()
     ]
     assert track.data is not None
     unused = import_object(track.data.spec).model_fields.keys() - keys.keys()
-    heading, *examples = _FURTHER_KEYS.splitlines()
+    heading, *examples = others.splitlines()
     further = [heading, *(line for line in examples if line[2:].partition(":")[0] in unused)]
     return "\n".join([*lines, "", *further, ""])

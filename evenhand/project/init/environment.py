@@ -15,12 +15,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from evenhand.core import storage
+from evenhand.core import config, storage
 from evenhand.core.errors import OWN_PACKAGE
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
-from evenhand.core.tracks import Track
+from evenhand.core.tracks import TEXT, Track
 from evenhand.project.definition import definition_folder
-from evenhand.project.dependencies import sources_of
+from evenhand.project.dependencies import Params, reward_encoder, sources_of
 
 REQUIREMENTS_FILE, WHEELS = Path("requirements.txt"), Path("vendor")
 # A fitted model may need these, although no file of the project imports them.
@@ -29,9 +29,11 @@ _OWN_LINE = re.compile(rf"\./{WHEELS}/{OWN_PACKAGE}-|{OWN_PACKAGE}[\[= @]".encod
 _HEADING = "# The versions that made this project. Add your DVC remote's, such as dvc-s3, and any other that you need."
 
 
-def environment_files(tracks: Sequence[Track], code: Iterable[Path]) -> Mapping[Path, bytes]:
+def environment_files(tracks: Sequence[Track], code: Iterable[Path], params: Params) -> Mapping[Path, bytes]:
     """`code` are the user's own Python files. An Evenhand that was installed from this disk goes along as a wheel."""
-    own, extras = metadata.distribution(OWN_PACKAGE), sorted({track.extra for track in tracks if track.extra})
+    # A reward model needs transformers only if it is built on an encoder.
+    needing = [*tracks, TEXT] if reward_encoder(params) else tracks
+    own, extras = metadata.distribution(OWN_PACKAGE), sorted({track.extra for track in needing if track.extra})
     origin = json.loads(own.read_text("direct_url.json") or "{}")
     wanted, files = f"[{','.join(extras)}]" * bool(extras), {}
     if origin.get("url", "").startswith("file:"):
@@ -51,7 +53,7 @@ def update_environment(tracks: Sequence[Track], *, is_wanted: bool) -> Iterator[
     if not (is_wanted if lines is None else _HEADING.encode() in lines):
         return
     code = [path for track in tracks for path in sources_of(track) if path.suffix == ".py"]
-    files = dict(environment_files(tracks, [] if lines else code))
+    files = dict(environment_files(tracks, [] if lines else code, config.read_mapping(PARAMS_FILE)))
     if lines:
         own = files[REQUIREMENTS_FILE].splitlines()[1]
         files[REQUIREMENTS_FILE] = b"".join((own if _OWN_LINE.match(line) else line) + b"\n" for line in lines)

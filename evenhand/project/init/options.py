@@ -1,5 +1,6 @@
 """What the user asks of `init`, and what it tells them in return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +15,13 @@ class InitOptions:
     """The command's options. In `bins`, a column without edges leaves them to `init`.
 
     `audit` has those that `eval` takes too, with the keys of the `groups` file. A field of the same name repeats one.
+    `feedback` has those that only `raters` takes, and the rules that are for it or for a reward model.
     """
 
     csv: Path
     reading: ReadOptions
     audit: dict[str, Any] = field(default_factory=dict)
+    feedback: dict[str, Any] = field(default_factory=dict)
     groups: Path | None = None
     against: Path | None = None
     label: str | None = None
@@ -58,8 +61,17 @@ class InitOptions:
     merge: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, audit_keys: dict[str, Any], groups: Path | None = None, **own: Any) -> Self:
+    def of(
+        cls,
+        audit_keys: dict[str, Any],
+        groups: Path | None = None,
+        is_on_feedback: Callable[[object], bool] = lambda _: False,
+        **own: Any,
+    ) -> Self:
         keys = given_keys(groups, audit_keys)
+        if rules := list(filter(is_on_feedback, keys["require"])):
+            keys["require"] = [rule for rule in keys["require"] if rule not in rules]
+            own["feedback"] = {**own.get("feedback", {}), "require": rules}
         bins = keys.pop("bins", {})
         spec = parse_keys(keys | {"bins": {name: edges for name, edges in bins.items() if edges}}, "options")
         audit = spec.as_written() | ({"bins": bins} if bins else {})

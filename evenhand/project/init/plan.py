@@ -8,11 +8,13 @@ from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from evenhand.core import storage
 from evenhand.core.errors import OWN_PACKAGE, InputError, listing
-from evenhand.core.params import LOCK_FILE, PIPELINE_FILE, REPORT_PAGE
+from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import importing_copies
-from evenhand.core.tracks import AUDIT, Track
+from evenhand.core.tracks import Track
 from evenhand.core.version_control import add_ignore_rules, git_pattern
 from evenhand.data.spec import SPEC_FILE
 from evenhand.project.definition import ignore_rules
@@ -101,7 +103,8 @@ def _environment(plan: Plan, tracks: Sequence[Track], code: list[Path], reposito
         if not (own.is_file() and OWN_PACKAGE.encode() in own.read_bytes().lower()):
             plan.inferences.warn(f"your {REQUIREMENTS_FILE} does not list {OWN_PACKAGE}, which CI and clones need.")
         return {}
-    files = environment_files(tracks, [path for path in code if path.suffix == ".py"])
+    params = YAML(typ="safe").load(plan.texts[PARAMS_FILE])
+    files = environment_files(tracks, [path for path in code if path.suffix == ".py"], params)
     _refuse_taken(repository.folder, files)
     for path, rule in repository.ignored(list(files)).items():
         plan.inferences.warn(f"git ignores {path}, which CI and clones need. The rule is {rule}.")
@@ -131,7 +134,7 @@ def _outputs(tracks: Sequence[Track]) -> list[Path]:
     places = [REPORT_PAGE]
     for track in tracks:
         places += [track.plots, track.validation_metrics]
-        places += [] if track == AUDIT else [track.prepared.parent, track.models, track.test_metrics]
+        places += [] if track.only_audits else [track.prepared.parent, track.models, track.test_metrics]
     return places
 
 

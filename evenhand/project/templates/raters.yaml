@@ -1,4 +1,10 @@
-# What `init` adds to a project's params.yaml for the raters track, which is one step.
+# What `init` adds to a project's dvc.yaml and params.yaml for the raters track. Its one stage is made for it.
+plots:
+  - How far each group of raters disagrees with the others:
+      template: bar_horizontal
+      x: disagreement
+      y: {plots/raters/slices.csv: group}
+
 params:
   dataset: null  # a folder in data/ with a dataset.yaml
   audit:

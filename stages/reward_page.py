@@ -1,0 +1,15 @@
+"""Draw the track's own page."""
+
+from evenhand.core.console import run_and_exit
+from evenhand.core.tracks import REWARD
+from evenhand.messages.notice import worded_for
+from evenhand.project.pages import draw_track
+
+
+@worded_for("file")
+def main() -> None:
+    draw_track(REWARD)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)
