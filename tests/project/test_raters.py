@@ -177,7 +177,7 @@ def test_an_encoders_folder_is_watched(without_git, monkeypatch, capsys):
     assert evenhand("report") != 2
     Path("../tiny/config.json").write_text("{}")
     assert evenhand("report") == 2
-    assert "tiny" in capsys.readouterr().err
+    assert "out of date" in capsys.readouterr().err
 
 
 @pytest.mark.slow
