@@ -28,6 +28,7 @@ MODULES = (
     "safe_recommender",
     "asking",
     "leans",
+    "raters",
     "text",
     "llm_audits",
     "llm_fixes",

@@ -131,7 +131,9 @@ def as_results(audit: RaterAudit, dataset: Subject, origin: Provenance) -> Track
     figures = {
         "alpha": rounded(audit["alpha"]["value"]),
         "disagreement": largest(group["disagreement"] for group in audit["groups"]),
-        "disagreement_p": rounded(min((one["p_value"] for one in tests if "reason" not in one), default=None)),
+        "disagreement_p": rounded(
+            min((max(one["p_value"], 10**-DIGITS) for one in tests if "reason" not in one), default=None)
+        ),
         "overruled": largest(group["overruled_beyond"] for group in audit["groups"]),
     }
     if audit["position"]:

@@ -22,11 +22,11 @@ BLOCKS = 20
 # Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
 ENOUGH_REACHED = 15
 FIRST_PERMUTATIONS = 24
-MOST_PERMUTATIONS = 1_999
+MOST_PERMUTATIONS = 999
 # Fewer are drawn where they would come to more opinions than this in all.
 MOST_WORK = 150_000_000
 # So far beyond the first permutations, in their standard deviations, a statistic needs no more of them.
-PLAINLY = 20.0
+PLAINLY = 12.0
 MOST_LEVELS = 32
 # What a group's use of the scale explains is known only roughly, so the test allows this many times as much.
 SCALE_MARGIN = 2.0
@@ -257,7 +257,10 @@ class GroupComparison:
         shared = np.max(
             [spread / curve[0].clip(1e-6) ** 2 for spread, curve in zip(spreads, curves, strict=True)], axis=0
         ).clip(0, 1)
-        return (shared ** np.arange(1, 4)[:, None] * (curves[0] - curves[1]) ** 2).sum(axis=0)
+        terms = shared ** np.arange(1, 4)[:, None] * (curves[0] - curves[1]) ** 2
+        # Noise spreads ratings over the scale too, but leaves the items' means as close as they were.
+        stretched = (np.sqrt(spreads[0].clip(0)) - np.sqrt(spreads[1].clip(0))) ** 2
+        return np.minimum(terms[0], stretched) + terms[1:].sum(axis=0)
 
     # The test
 

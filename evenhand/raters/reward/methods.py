@@ -20,9 +20,9 @@ FOLDS = 4
 # With more distinct pairs than this, one fold shows enough.
 MANY_QUESTIONS = 50_000
 PENALTIES = 10.0 ** np.arange(3, -2.1, -0.5)
-ROUNDS = 12
+ROUNDS = 10
 # How far a group's weight moves in a round, in natural logarithms, if its shortfall is the worst by far.
-PACE = 1.0
+PACE = 0.8
 MOST_COMPONENTS = 4
 EM_ROUNDS = 6
 
@@ -204,35 +204,35 @@ class Learner:
         found = [
             own.agreement.minus(agreed).among(one.members) for one, own in zip(self.served, self._own, strict=True)
         ]
-        return np.nan_to_num([one.value for one in found]), np.nan_to_num([one.error for one in found], nan=1.0)
+        return np.nan_to_num([one.value for one in found]), np.nan_to_num([one.error for one in found])
 
     @cached_property
     def _minimax(self) -> np.ndarray | None:
-        """Multiplicative weights: from the pooled model on, weight moves to the groups that fall furthest short.
+        """Multiplicative weights: from equal ones on, weight moves to the groups that fall furthest short.
 
-        It stays pooled unless some group's shortfall is more than chance.
+        Shortfalls are noisy, so the plainest model within a standard error of the best is taken. That is the pooled
+        one unless some group's shortfall from it is more than chance.
         """
         _, _, fits, agreed = self._pooled_in_folds
         shortfalls, errors = self._shortfalls(agreed)
         if not (shortfalls > special.ndtri(1 - 0.1 / len(shortfalls)) * errors).any():
             return None
-        shares = np.array([self._answers[group.members].sum() for group in self.served], float)
-        shares /= shares.sum()
-        best, least, pace, lead = None, shortfalls.max(), PACE, None
+        path: list[tuple[np.ndarray | None, float, float]] = [(None, shortfalls.max(), errors[shortfalls.argmax()])]
+        shares, pace, lead = np.full(len(shortfalls), 1 / len(shortfalls)), PACE, None
         for _ in range(ROUNDS):
+            weights = self._weights(shares)
+            fits = [
+                fold.model.fit(self._penalty, weights, start=at) for fold, at in zip(self._folds, fits, strict=True)
+            ]
+            shortfalls, errors = self._shortfalls(self._out_of_fold(fits)[1])
+            path.append((shares, shortfalls.max(), errors[shortfalls.argmax()]))
             # Each time that another group has become the worst off, the balance has been overstepped.
             pace *= 1 if lead in (None, shortfalls.argmax()) else 0.7
             lead = shortfalls.argmax()
             shares = shares * np.exp(pace * shortfalls.clip(0) / max(shortfalls.max(), 1e-9))
             shares /= shares.sum()
-            weights = self._weights(shares)
-            fits = [
-                fold.model.fit(self._penalty, weights, start=at) for fold, at in zip(self._folds, fits, strict=True)
-            ]
-            shortfalls, _ = self._shortfalls(self._out_of_fold(fits)[1])
-            if shortfalls.max() < least:
-                best, least = shares, shortfalls.max()
-        return best
+        _, least, error = min(path, key=lambda point: point[1])
+        return next(shares for shares, worst, _ in path if worst <= least + error)
 
     # MaxMin-RLHF (Chakraborty and others 2024)
 
