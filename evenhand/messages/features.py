@@ -251,6 +251,11 @@ def items_listed_not_offered(column: str) -> str:
 
 
 @Kind
+def feature_lists_items(column: str) -> str:
+    return f"{column!r} lists items. If people already have those, and should not be offered them, set `has` to it."
+
+
+@Kind
 def unknown_items_held(column: str, rows: int, place: str) -> str:
     return f"in {counted(rows, 'row')}, {column!r} lists something that is no item of the policy's (first at {place})."
 

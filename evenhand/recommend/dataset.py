@@ -25,7 +25,16 @@ from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 from evenhand.messages.notice import as_stored
-from evenhand.recommend.holdings import Holdings, LogColumns, Takings, are_repeated, listed_in, packed, unpacked
+from evenhand.recommend.holdings import (
+    Holdings,
+    LogColumns,
+    Takings,
+    are_repeated,
+    listed_in,
+    lists_items,
+    packed,
+    unpacked,
+)
 from evenhand.recommend.items import Items, ItemsSpec, read_items
 
 MAX_ACTIONS = 1_000
@@ -130,6 +139,8 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
     for name, column in dataset.features.items():
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
             table.note(said.feature_gives_action_away(str(name), strength))
+        if not (spec.has or spec.repeats) and lists_items(column, list(action.cat.categories), items.get("names", [])):
+            table.note(said.feature_lists_items(str(name)))
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
     if is_drawn_by_date:
         about["is_drawn_by_date"] = True

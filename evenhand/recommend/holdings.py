@@ -14,7 +14,7 @@ from scipy import sparse
 from typing_extensions import TypedDict
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.categories import categories_of, value_key
 from evenhand.data.columns.sets import distinct_cells, known_in_cell
 from evenhand.data.table import Table
 from evenhand.messages import features as said
@@ -66,6 +66,15 @@ def listed_in(table: Table, name: str, actions: Sequence[str], names: Sequence[s
     cell_of_entry = np.arange(len(cells)).repeat([len(cell) for cell in cells])
     items = np.array([item for cell in cells for item in cell], dtype=int)
     return as_table(cell_of_entry, items, (len(cells), len(actions)))[codes]
+
+
+def lists_items(feature: pd.Series, actions: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether its values name nothing but items, and some of them several."""
+    if pd.api.types.is_numeric_dtype(feature):
+        return False
+    known = item_numbers(actions, names)
+    cells = [known_in_cell(text, known) for text in categories_of(feature) if value_key(text) != "none"]
+    return any(len(cell) > 1 for cell in cells) and not any(-1 in cell for cell in cells)
 
 
 @dataclass(frozen=True)

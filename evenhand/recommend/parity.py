@@ -84,7 +84,7 @@ def _luck(members: np.ndarray, has: np.ndarray | None, rows_each: np.ndarray | N
     # A person's rows are much alike in what they have.
     spread = np.sqrt(((1 if rows_each is None else rows_each) * (shares.T - 1 / len(has)) ** 2).sum(axis=1))
     by_chance = LUCKY * np.outer(spread, np.sqrt(usual * (1 - usual)))
-    moved = abs(shares.T @ has - usual)
+    moved = abs(shares.T.astype(np.float32) @ has - usual)
     return np.where(moved <= by_chance, moved, 0).max(axis=1, keepdims=True)
 
 

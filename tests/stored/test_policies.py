@@ -1,4 +1,4 @@
-"""A policy of lists, and a planner, as they were first stored. Neither sample may be made again."""
+"""Policies of lists, and a planner, as they were first stored. No sample may be made again."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand import load_policy
+from evenhand import InputError, load_policy
 from tests.helpers import evenhand
 
 STORED = Path(__file__).parent
@@ -31,3 +31,12 @@ def test_a_planner_plays_as_it_did(tmp_path):
         then, now = (one["metrics"]["discovered"] for one in (agent, found[label]))
         assert now["mean"] == pytest.approx(then["mean"], abs=4 * then["se"])
     assert found["ppo"]["against_fixed"]["difference"]["discovered"]["low"] > 0
+
+
+def test_a_policy_that_leaves_out_what_people_have_still_does():
+    folder = STORED / "policy_format3"
+    rows, policy = pd.read_csv(folder / "offers.csv"), load_policy(folder)
+    np.testing.assert_allclose(policy.chances(rows), rows[policy.actions], atol=1e-4)
+    assert (policy.chances(rows).card == 0).tolist() == rows.had.str.contains("card", na=False).tolist()
+    with pytest.raises(InputError, match="has no column 'had'"):
+        policy.recommend(rows.drop(columns="had"))
