@@ -57,8 +57,7 @@ def _row(raters: int, each: int) -> list[object]:
     alarms, found, covered = [], [], []
     for seed in range(TRIALS):
         everyone = [one for result in leans(survey(raters, each, seed)) for one in (result, *result["raters"])]
-        is_sure = [(one["lean"]["low"] or 0) * (one["lean"]["high"] or 0) > 0 for one in everyone]
-        alarms.append(any(is_sure) or any(one["differs"] for one in everyone))
+        alarms.append(any(one["differs"] for one in everyone))
         result = leans(survey(raters, each, seed, shift=0.2, leaning=raters))[0]
         found.append(result["differs"])
         truth, lean = 0.2 if result.get("item") == "0" else -0.1, result["lean"]

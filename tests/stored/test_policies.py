@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, load_policy
+from evenhand.recommend.feedback.record import read_record
 from tests.helpers import evenhand
 
 STORED = Path(__file__).parent
@@ -40,3 +41,11 @@ def test_a_policy_that_leaves_out_what_people_have_still_does():
     assert (policy.chances(rows).card == 0).tolist() == rows.had.str.contains("card", na=False).tolist()
     with pytest.raises(InputError, match="has no column 'had'"):
         policy.recommend(rows.drop(columns="had"))
+
+
+def test_a_record_of_feedback_opens_and_an_old_lean_is_not_taken_for_a_probability():
+    old, new = (read_record(STORED / f"feedback_records/format{version}.json") for version in (1, 2))
+    (by_gender,) = old["audit"]
+    assert (by_gender["differs"], by_gender["lean"]["value"], len(by_gender["raters"])) == (True, None, 8)
+    assert new["agreement"]["held_out"] == "raters"
+    assert new["raters"]["disagreement"][0]["differs"]

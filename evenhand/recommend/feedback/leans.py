@@ -18,8 +18,9 @@ from evenhand.recommend.feedback.preferences import OfferPairs
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.results import AttributeLean, Lean, RaterLean
 
-# Half is for the tests of all raters together and half for those of single raters, each over all attributes.
 ALPHA = 0.05
+# It is shared among the tests and the intervals, of all raters together and of single ones, each over all attributes.
+FAMILIES = 4
 # With more columns than these, the test takes those with the most answers.
 MOST_TESTED = 2_000
 LEAST_SKEW = 0.2
@@ -80,7 +81,7 @@ def audit_leans(
             residual=np.outer(residual, [1, -1]).ravel(),
             member=of_slice[train.slice[rows]],
             apparent=train.membership[rows] @ of_slice,
-            customer=units[comparisons.rows[:, 0]].repeat(2),
+            customer=units[rows],
             rater=rater.repeat(2),
         )
         parts = [sides, *(sides.take(own[one]) for one in range(len(raters)))]
@@ -90,21 +91,23 @@ def audit_leans(
 
     for family in (p_values[:, :1], p_values[:, 1:]):
         is_tested = ~np.isnan(family)
-        family[is_tested] = (2 * holm(family[is_tested])).clip(max=1)
+        family[is_tested] = (FAMILIES * holm(family[is_tested])).clip(max=1)
     figures = [
         sum(len(one.value) for found in differences for one in found[part]) for part in (slice(1), slice(1, None))
     ]
 
     def lean(index: int, part: int) -> Lean:
         p_value = float(np.nan_to_num(p_values[index, part], nan=1))
-        found = Lean(p_holm=p_value, differs=p_value < ALPHA, lean=no_figure(TOO_FEW))
         item, group, value, error, freedom = differences[index][part]
         if not len(value):
-            return found
-        reach = -error * special.stdtrit(freedom, ALPHA / 4 / figures[part > 0])
+            return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=no_figure(TOO_FEW))
+        tails = 2 * FAMILIES * figures[part > 0]
+        reach = -error * special.stdtrit(freedom, ALPHA / tails)
+        p_value = min(p_value, float(tails * special.stdtr(freedom, -abs(value) / error).min()))
         surest = (abs(value) - reach).argmax()
         limits = np.clip(value[surest] + reach[surest] * np.array([0, -1, 1]), -1, 1)
-        return {**found, "lean": figure(*limits), "item": items[item[surest]], "group": groups[index][group[surest]]}
+        where = items[item[surest]], groups[index][group[surest]]
+        return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=figure(*limits), item=where[0], group=where[1])
 
     def of_attribute(index: int) -> AttributeLean:
         each = [

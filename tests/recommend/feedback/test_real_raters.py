@@ -148,3 +148,18 @@ def test_the_rater_is_the_unit_of_agreement():
     low, high = stats.ttest_1samp(shares, 0).confidence_interval()
     assert found["feedback"]["overall"] == pytest.approx({"value": 0.6, "low": low, "high": high}, abs=0.002)
     assert found["ppo"]["overall"]["value"] == 0.5
+
+
+def test_one_raters_ratings_of_many_customers_show_a_lean_only_where_there_is_one(demo, tmp_path):
+    """Each rating is then in many comparisons, which are no more evidence than it is."""
+    train = demo[0].part("train")
+
+    def differs(seed, shift):
+        rng = np.random.default_rng(seed)
+        rows, items = rng.choice(len(train), 1_200, replace=False), rng.integers(4, size=1_200)
+        stars = rng.normal(size=1_200) + shift * (items == 1) * (train.sensitive.gender.to_numpy()[rows] == "Male")
+        frame = pd.DataFrame({"row": train.rows.row.to_numpy()[rows], "action": ITEMS[items], "rating": stars})
+        return learned(demo, read(tmp_path, demo, stars=frame)).record["audit"][0]["differs"]
+
+    assert differs(0, shift=2)
+    assert sum(differs(seed, shift=0) for seed in range(5)) <= 1
