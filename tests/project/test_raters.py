@@ -96,11 +96,13 @@ def test_tables_of_one_name_all_arrive(without_git):
         ((*EVERYTHING, "--track", "reward", "--require", "alpha>=0.5"), "alpha>=0.5 is for the raters track"),
         ((*EVERYTHING, "--require", "shortfal=0.05"), "Did you mean 'shortfall'"),
         ((*EVERYTHING, "--track", "tabular"), "--rater is for raters' feedback"),
+        (("--csv", "pairs.csv"), "For raters' feedback, give --track raters reward"),
         ((*RATINGS, "--sensitive", "sex"), "no column 'sex'"),
         ((*RATINGS, "--filter", "who=r1,r2"), "too few to train on some"),
     ],
 )
 def test_init_refuses_what_does_not_fit(options, message, capsys):
+    Path("pairs.csv").write_text("prompt,chosen,rejected\nHello?,Good day,Go away\n")
     assert evenhand("init", "p", *options) == 2
     assert message in capsys.readouterr().err
     assert not Path("p").exists()

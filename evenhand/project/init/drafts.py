@@ -28,6 +28,7 @@ from evenhand.project.init import codes, labels
 from evenhand.project.init.audits import Placed
 from evenhand.project.init.offers import draft_items, find_propensity, review_propensity, with_own_columns
 from evenhand.project.init.options import Inferences, InitOptions
+from evenhand.raters.settings import FORMS
 
 TINY_TEST_ROWS = 30
 # The keys of a dataset.yaml.
@@ -55,7 +56,9 @@ class Drafter:
         excused = ["sensitive"] if kind == LABELLED and options.audit.get("estimated") else []
         if absent := [name for name in kind.options if not getattr(options, name) and name not in excused]:
             columns = listing(self.table.cells, most=30)
-            raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.")
+            is_feedback = any(all(map(self.table.find, form)) for form in FORMS)
+            instead = " For raters' feedback, give --track raters reward." * is_feedback
+            raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.{instead}")
         placed = placed or Placed({}, {}, {})
         keys: Keys = {"path": options.csv.name or ".", **options.reading.model_dump(exclude_defaults=True)}
         grouping = self.grouping()

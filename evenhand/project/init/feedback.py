@@ -88,6 +88,8 @@ def for_the_others(options: InitOptions, tracks: Sequence[Track]) -> InitOptions
 def draft(options: InitOptions, tracks: Sequence[Track], inferences: Inferences) -> Draft:
     """Once the feedback has really been read with it. `tracks` are all of the project's."""
     given = _given(options, tracks)
+    if not options.csv.exists():
+        raise InputError(f"{options.csv} does not exist.")
     for name in (one for one in _OF_A_MODEL if getattr(options, one) and one not in given and REWARD in tracks):
         inferences.infer(f"{option(name)} is for the other track's model, and not for the reward model.")
     changes = _rules(given.pop("require", []), tracks)
@@ -165,7 +167,7 @@ def _review(data: FeedbackData, changes: Keys, tracks: Sequence[Track], inferenc
         sizes = ", ".join(f"{name} ({size:,})" for name, size in zip(grouping.names[:12], grouping.sizes, strict=False))
         inferences.infer(f"the raters by {grouping.title!r} are {sizes}{', ...' * (len(grouping.names) > 12)}.")
     if not feedback.groupings:
-        inferences.warn("no groups of raters are compared. Name their attributes under `sensitive` in dataset.yaml.")
+        inferences.warn("no rule on groups of raters can pass until `sensitive` in dataset.yaml names an attribute.")
     if RATERS in tracks and f"{RATERS.name}.audit.require" not in changes and REWARD not in tracks:
         inferences.warn("no rule is set, so there is no verdict. Set `raters.audit.require` in params.yaml.")
     if REWARD in tracks:
