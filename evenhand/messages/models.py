@@ -219,6 +219,11 @@ def items_without_a_reward(count: int, examples: list[str]) -> str:
 
 
 @Kind
+def too_few_to_hold_out(fewest: int) -> str:
+    return f"agreement is not measured: it takes {fewest} comparisons or more to hold some out."
+
+
+@Kind
 def no_new_raters() -> str:
     return "agreement is not measured: that takes feedback from named raters whom the reward model has not seen."
 

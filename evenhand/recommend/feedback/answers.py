@@ -1,5 +1,6 @@
 """Reading a folder of feedback: sheets from `ask`, tables in any form that `raters` takes, and the raters' own."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -162,14 +163,16 @@ class _Reader:
 
     def _read_raters(self, table: Table, path: Path) -> None:
         column = self._rater_column(table, self.spec.rater if table.find(self.spec.rater or "") else None)
-        if column is None or (path.name != self.spec.raters and any(map(table.find, ("row", *_FORM_KEYS)))):
+        names = _names_in(table, column, "")
+        may_hold_answers = any(map(table.find, ("row", *_FORM_KEYS))) or not pd.Index(names).is_unique
+        if column is None or (may_hold_answers and path.name != self.spec.raters):
             raise InputError(
-                f"{table.name} is neither a table of answers nor one of raters: its columns are "
+                f"{table.name} is neither a table of answers nor one with a row for each rater: its columns are "
                 f"{listing(table.cells, most=30)}. Answers need option_a, option_b and choice; or chosen and rejected; "
                 f"or item and rating; or a column for each item. Name other columns in {path.parent / SPEC_FILE}."
             )
         self.notes.append(said.table_of_raters(table.name))
-        self._describes_raters(table, _names_in(table, column, ""), {column})
+        self._describes_raters(table, names, {column})
 
     def _describes_raters(self, table: Table, raters: np.ndarray, roles: set[str | None]) -> None:
         cells = table.cells.drop(columns=roles - {None}).assign(rater=pd.array(raters, dtype=TEXT))
@@ -269,7 +272,7 @@ class _Reader:
         others = [name for name in table.cells if name != "rater" and table.cells[name].notna().any()]
         sensitive = self.spec.sensitive
         if "sensitive" not in self.spec.model_fields_set:
-            likely = [name for name in others if protected_attribute(table, name)]
+            likely = [name for name in others if _looks_protected(table, name)]
             values = pd.DataFrame({name: read_categories(table, name) for name in likely}, index=table.cells.index)
             most = values.groupby(table.cells["rater"]).nunique().max()
             sensitive = [name for name in likely if most[name] == 1][:MAX_ATTRIBUTES]
@@ -288,6 +291,12 @@ class _Reader:
             count = int((raters[unlisted] == MISSING).any(axis=1).sum())
             self.notes.append(said.raters_lack_attributes(count, len(raters), unlisted))
         return raters
+
+
+def _looks_protected(table: Table, name: str) -> bool:
+    """Also after a word for the rater, as in `annotator_age`."""
+    bare = re.sub(rf"(?i)^({'|'.join(LIKE_A_RATER)})s?[\W_]*(?=.)", "", name)
+    return bool(protected_attribute(replace(table, cells=table.cells[name].to_frame(bare)), bare))
 
 
 def _names_in(table: Table, column: str | None, default: str) -> np.ndarray:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, counted
 from evenhand.messages import models as said
 from evenhand.raters.audit.auditing import audit_raters
 from evenhand.raters.reward.serving import load_reward_model
 from evenhand.raters.settings import RaterJudging
 from evenhand.recommend.dataset import OfferData, item_names, item_traits
-from evenhand.recommend.feedback.agreement import HeldOutAnswers, hold_out
+from evenhand.recommend.feedback.agreement import FEWEST_TO_SHARE, HeldOutAnswers, hold_out
 from evenhand.recommend.feedback.answers import Answers
 from evenhand.recommend.feedback.leans import audit_leans
 from evenhand.recommend.feedback.preferences import OfferPairs, fit_preferences
@@ -64,12 +64,14 @@ def gather_feedback(
         return _from_reward_model(Path(settings.reward_model or ""), dataset, answers, record)
     if not are_enough(answers.pairs, units):
         raise InputError(
-            f"the sheets give {len(answers.pairs)} comparisons for {len(np.unique(answers.pairs.occasions(units)))} "
-            f"customers; a preference model needs at least {FEWEST_COMPARISONS} for {FEWEST_CUSTOMERS}. Fill in the "
-            "`choice` column."
+            f"the feedback gives {counted(len(answers.pairs), 'comparison')} to learn from; a preference model needs "
+            f"at least {FEWEST_COMPARISONS}, for {FEWEST_CUSTOMERS} customers or more if it names any. Answers about "
+            "validation or test customers don't count. Gather more, as with `evenhand ask`."
         )
 
     learned_from, held_out = hold_out(answers.pairs, answers.raters, units, seed)
+    if not len(held_out.pairs):
+        record["notes"] = [*answers.notes, said.too_few_to_hold_out(FEWEST_TO_SHARE)]
     traits = item_traits(dataset.about)
     ordinary = fit_preferences(train, units, learned_from, seed, group_term=False, traits=traits)
     chosen = fit_preferences(

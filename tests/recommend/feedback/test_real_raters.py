@@ -98,6 +98,8 @@ def test_no_column_is_ignored_in_silence(demo, tmp_path):
     nameless = read(tmp_path, demo, pairs=survey().drop(columns="rater").assign(school="a"))
     assert nameless.raters is None
     assert all(any(repr(name) in note for note in nameless.notes) for name in ("sex", "age", "school"))
+    prefixed = read(tmp_path, demo, pairs=survey().rename(columns={"age": "Annotator age"}))
+    assert list(prefixed.raters) == ["sex", "Annotator age"]
     named = read(tmp_path, demo, "sensitive: [sex]", pairs=survey())
     assert list(named.raters) == ["sex"]
     assert any("not used in the feedback: 'age'" in note for note in named.notes)
@@ -107,7 +109,8 @@ def test_no_column_is_ignored_in_silence(demo, tmp_path):
     ("change", "spec", "message"),
     [
         (lambda frame: frame.assign(chosen="Yes", rejected="No"), "", "line 2: 'Yes' is not an action"),
-        (lambda frame: frame.drop(columns="rejected"), "", "neither a table of answers nor one of raters"),
+        (lambda frame: frame.drop(columns="rejected"), "", "neither a table of answers nor"),
+        (lambda frame: frame.rename(columns={"chosen": "won", "rejected": "lost"}), "", "neither a table of answers"),
         (lambda frame: frame, "sensitive: [race]", "no column 'race'"),
         (lambda frame: frame, "raters: ../people.csv", "people.csv"),
         (lambda frame: frame, "items: shop.csv", "takes no `items`"),
