@@ -261,6 +261,11 @@ def unknown_items_held(column: str, rows: int, place: str) -> str:
 
 
 @Kind
+def nothing_taken_in(history: str) -> str:
+    return f"{history} shows nobody taking an item of the policy's, so it leaves nothing out."
+
+
+@Kind
 def people_unknown(columns: list[str]) -> str:
     return (
         f"these rows lack {listing(columns)}, so they are taken for new people, who have nothing yet. Add that, or "

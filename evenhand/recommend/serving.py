@@ -144,7 +144,10 @@ class Policy:
                     f"this policy was not trained to look people up, so {option('history')} is of no use. Give a "
                     f"column that lists each person's items as {option('has')}."
                 )
-            taken = History.of(history, log, *items).of_rows(table, log["person"])
+            known = History.of(history, log, *items)
+            if len(history) and not known.taken.nnz:
+                table.note(said.nothing_taken_in(history.name))
+            taken = known.of_rows(table, log["person"])
             return taken if listed is None else taken + listed
         if column or not log:
             return listed

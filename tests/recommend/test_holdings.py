@@ -220,6 +220,8 @@ def test_a_stored_policy_holds_no_history_and_elsewhere_asks_for_one(shop, tmp_p
     declined = policy.chances(rows, history=bought.assign(took=[0, 1, 0, 0]))
     assert (declined == 0).to_numpy().tolist() == marks(["fund", "", ""]).tolist()
     assert declined.equals(policy.chances(rows.assign(own=[["fund"], [], None]), has="own"))
+    with pytest.warns(UserWarning, match="leaves nothing out"):
+        policy.chances(rows, history=bought.assign(item="gone"))
     with pytest.warns(UserWarning, match="taken for new people"):
         assert policy.chances(rows[["taste"]]).to_numpy().all()
 

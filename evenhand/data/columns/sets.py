@@ -73,7 +73,9 @@ def read_sets(table: Table, name: str, separator: str | None = None) -> list[tup
         return None
     missing = missing_keys(table)
     cells = [{value_key(part): part for part in split_cell(text, separator)} for text in texts]
-    spellings = dict(sorted((pair for cell in cells for pair in cell.items()), reverse=True))
+    uses = Counter(pair for code in codes for pair in cells[code].items())
+    # The commonest spelling comes last, and so stays.
+    spellings = dict(sorted(sorted(uses, reverse=True), key=uses.__getitem__))
     values = [tuple(sorted(spellings[key] for key in cell.keys() - missing)) for cell in cells]
     return [values[code] for code in codes]
 
