@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -15,6 +16,8 @@ from evenhand.core.errors import InputError, keep_calls
 T = TypeVar("T")
 Task = Callable[[Any, Any], T]
 SECONDS_BETWEEN_LOOKS_AT_PARENT = 0.5
+# Each holds its own temporary arrays.
+MOST_THREADS = 4
 
 
 class Backend(Protocol):
@@ -108,3 +111,11 @@ def _start_worker(parent: int) -> None:
 
     survive_closed_pipes()
     threading.Thread(target=watch, daemon=True).start()
+
+
+def in_threads(function: Callable[[Any], T], arguments: Iterable[Any], is_worth_it: bool) -> list[T]:
+    """For NumPy's work on large arrays, which lets go of the interpreter. On small ones, threads get in the way."""
+    if not is_worth_it:
+        return list(map(function, arguments))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        return list(pool.map(function, arguments))

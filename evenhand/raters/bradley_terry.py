@@ -1,7 +1,5 @@
 """The Bradley-Terry model: the chance that one item is preferred is the logistic of a difference in rewards."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
@@ -33,10 +31,6 @@ class BradleyTerry:
 
     def __len__(self) -> int:
         return len(self._rater)
-
-    @cached_property
-    def _squares(self) -> tuple[Design, sparse.csr_array]:
-        return self.design**2, abs(self._pairs)
 
     def _margins(self, coefficients: np.ndarray) -> np.ndarray:
         return self._pairs @ (self.design @ coefficients)
@@ -89,8 +83,10 @@ class BradleyTerry:
         def curved(direction: np.ndarray) -> np.ndarray:
             return self._pulled_back(curvature * self._margins(direction)) + penalty * direction
 
-        design, pairs = self._squares
-        diagonal = (curvature @ pairs) @ design + penalty
+        design = self.design
+        by_item = np.bincount(self._pairs.indices, np.repeat(curvature, 2), design.shape[0])
+        is_dense = isinstance(design, np.ndarray)
+        diagonal = penalty + (np.einsum("i,ij,ij->j", by_item, design, design) if is_dense else by_item @ design**2)
         shape = (len(gradient),) * 2
         scaling = LinearOperator(shape, lambda direction: direction / diagonal, dtype=float)
         return cg(

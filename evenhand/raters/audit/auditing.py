@@ -5,6 +5,7 @@ Each kind of finding holds its false ones to 1 - confidence, over all attributes
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -117,18 +118,15 @@ class _Audit:
             found["reason"] = NO_OVERLAP.replace("this group", "one group")
         if found["differs"]:
             # Of two groups, the smaller one's differences say it all.
-            shown = [grouping.sizes.argmin()] if len(grouping.names) == 2 else range(len(grouping.names))
-            disputed = [one for one in comparison.disputed() if one.group in shown]
-            alpha = self.alpha / max(len(disputed) * len(self.groupings), 1)
-            for one in sorted(disputed, key=lambda one: -abs(one.difference.value)):
-                if len(found["items"]) < MOST_LISTED and one.difference.side(alpha):
-                    difference = figure(*one.difference.limits(alpha))
-                    name = self._item_name(one.item)
-                    found["items"].append(
-                        DisputedItem(
-                            group=grouping.names[one.group], item=name, raters=one.raters, difference=difference
-                        )
-                    )
+            shown = grouping.sizes.argmin(keepdims=True) if len(grouping.names) == 2 else np.arange(len(grouping.names))
+            found["items"] = [
+                DisputedItem(
+                    group=grouping.names[group], item=self._item_name(item), raters=raters, difference=difference
+                )
+                for group, item, raters, difference in islice(
+                    comparison.disputed(shown, self.alpha / len(self.groupings)), MOST_LISTED
+                )
+            ]
         return found
 
     def _item_name(self, at: int) -> str:

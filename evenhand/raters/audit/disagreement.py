@@ -6,6 +6,7 @@ none. Its mean over the items is the square of the group's gap. The test permute
 leaves out raters in turn.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,17 +15,20 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from evenhand.core.parallel import in_threads
+from evenhand.fairness.results import Interval, figure
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, TOO_FEW, Estimate, jackknife_error
 
 NO_OVERLAP = "too few items were judged by this group and by other raters, or by two raters of the same group"
 BLOCKS = 20
 # Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
-ENOUGH_REACHED = 15
-FIRST_PERMUTATIONS = 24
-MOST_PERMUTATIONS = 999
+ENOUGH_REACHED = 12
+AT_A_TIME = 24
+FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 140, 1_000
 # Fewer are drawn where they would come to more opinions than this in all.
 MOST_WORK = 150_000_000
+MANY_OPINIONS = 200_000
 # So far beyond the first permutations, in their standard deviations, a statistic needs no more of them.
 PLAINLY = 12.0
 MOST_LEVELS = 32
@@ -80,7 +84,7 @@ class Disputed(NamedTuple):
     group: int
     item: int
     raters: int
-    difference: Estimate
+    difference: Interval
 
 
 class GroupComparison:
@@ -92,8 +96,10 @@ class GroupComparison:
         self._active = np.flatnonzero(np.bincount(opinions.rater, minlength=len(codes)))
         self._sizes = np.bincount(codes[self._active], minlength=self._groups)
         self._is_large = (self._sizes >= FEWEST_RATERS) & (len(self._active) - self._sizes >= FEWEST_RATERS)
-        self._item, self._items = pd.factorize(opinions.item)
-        self._value = opinions.value - opinions.value.sum() / max(len(opinions.value), 1)
+        item, self._items = pd.factorize(opinions.item)
+        value = opinions.value - opinions.value.sum() / max(len(opinions.value), 1)
+        self._first_cell, self._terms = item * self._groups, [None, value, value**2]
+        self._is_big = len(value) > MANY_OPINIONS
 
     @property
     def is_measured(self) -> np.ndarray:
@@ -113,9 +119,9 @@ class GroupComparison:
             return absent
         real, order = self._real, np.random.default_rng([self._seed, 1]).random(len(self._active))
         block = np.zeros(len(self._codes), int)
-        blocks = min(BLOCKS, len(self._active))
+        blocks = min(BLOCKS // 2 if self._is_big else BLOCKS, len(self._active))
         block[self._active[np.lexsort((order, self._codes[self._active]))]] = np.arange(len(order)) % blocks
-        without = [self._squares(self._codes, block != at) for at in range(blocks)]
+        without = in_threads(lambda at: self._squares(self._codes, block != at), range(blocks), self._is_big)
         left_out = jackknife_error(np.array([one.gap - one.by_scale for one in without]))
         by_chance = self._permuted[1] * real.error
         growth = by_chance**2 / (2 * real.scatter).clip(1e-12)
@@ -138,25 +144,23 @@ class GroupComparison:
         """How far each group stands out, in standard deviations of chance."""
         return self._scores(self._real) / self._permuted[1].clip(1e-9)
 
-    def disputed(self) -> list[Disputed]:
-        """Every group's difference on each item that enough raters on both sides have seen."""
+    def disputed(self, shown: np.ndarray, alpha: float) -> Iterator[Disputed]:
+        """The items on which a `shown` group surely differs, allowing for all of them. The widest come first."""
         own, rest = self._sides(self._codes)
         weight = own.count * rest.count / (own.count + rest.count)
         shift = self._by_group(own, weight * (own.mean - rest.mean)) / self._by_group(own, weight).clip(1e-9)
         # Raters who happen to agree perfectly borrow the scatter of two from all the items.
         usual = (own.squares + rest.squares).sum() / (own.count + rest.count - 2).clip(0).sum()
-        one, other = ((side.squares + 2 * usual) / (side.count + 1) / side.count.clip(1) for side in (own, rest))
-        fewest = np.minimum(own.count, rest.count)
-        difference = own.mean - rest.mean - shift[own.group]
-        return [
-            Disputed(
-                own.group[at],
-                self._items[own.item[at]],
-                int(own.count[at]),
-                Estimate(difference[at], np.sqrt(one[at] + other[at]), fewest[at] - 1),
-            )
-            for at in np.flatnonzero(fewest >= FEWEST_RATERS)
-        ]
+        error = np.sqrt(sum((side.squares + 2 * usual) / (side.count + 1) / side.count.clip(1) for side in (own, rest)))
+        freedom = np.minimum(own.count, rest.count).astype(int) - 1
+        difference = own.mean - rest.mean - shift[own.group] * (self._opinions.rating is not None)
+        tested = np.flatnonzero((freedom >= FEWEST_RATERS - 1) & np.isin(own.group, shown))
+        alpha /= max(len(tested), 1)
+        quantiles = special.stdtrit(np.arange(freedom.max(initial=0) + 1), 1 - alpha / 2)
+        sure = tested[abs(difference[tested]) > quantiles[freedom[tested]] * error[tested]]
+        for at in sure[np.argsort(-abs(difference[sure]), kind="stable")]:
+            found = figure(*Estimate(difference[at], error[at], freedom[at]).limits(alpha))
+            yield Disputed(own.group[at], self._items[own.item[at]], int(own.count[at]), found)
 
     # The statistic
 
@@ -165,16 +169,19 @@ class GroupComparison:
 
     def _sides(self, codes: np.ndarray, kept: np.ndarray | None = None) -> tuple[_Cells, _Cells]:
         """A group's cells, and beside each the other raters' on that item, which may be none."""
-        rater, item, value = self._opinions.rater, self._item, self._value
-        if kept is not None:
-            rater, item, value = (one[kept[rater]] for one in (rater, item, value))
-        cell, keys = item * self._groups + codes[rater], None
+        cell, keys = self._first_cell + codes[self._opinions.rater], None
         if len(self._items) * self._groups > 4 * len(cell):
             cell, keys = pd.factorize(cell)
-        count = np.bincount(cell)
+        terms = self._terms
+        if kept is not None:
+            is_kept = kept[self._opinions.rater]
+            terms = [is_kept, *(one * is_kept for one in terms[1:])]
+        count = np.bincount(cell, terms[0])
         filled = np.flatnonzero(count)
-        sums = [count[filled].astype(float), *(np.bincount(cell, values)[filled] for values in (value, value**2))]
-        item, group = np.divmod(filled if keys is None else keys, self._groups)
+        sums = [count[filled].astype(float), *(np.bincount(cell, one)[filled] for one in terms[1:])]
+        key = filled if keys is None else keys[filled]
+        item = key // self._groups
+        group = key - item * self._groups
         others = [np.bincount(item, own)[item] - own for own in sums]
 
         def cells(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> _Cells:
@@ -196,9 +203,8 @@ class GroupComparison:
         own_usual = self._by_group(own, own.squares) / own_freedom
         rest_usual = (share @ whole + self._by_group(own, rest.squares - whole)).clip(0) / rest_freedom.round()
 
-        shared = np.flatnonzero(rest.count)
-        own, rest = (_Cells(*(one[shared] for one in side)) for side in (own, rest))
-        weight, apart = weight[shared], apart[shared]
+        # Where the group is alone, a cell has no weight.
+        rest = rest._replace(count=rest.count.clip(1))
         total = self._by_group(own, weight)
 
         def mean(values: np.ndarray) -> np.ndarray:
@@ -273,21 +279,26 @@ class GroupComparison:
     @cached_property
     def _permuted(self) -> tuple[float, np.ndarray]:
         """The p-value, and how much each group's score varies by chance."""
-        rng, codes = np.random.default_rng([self._seed, 2]), self._codes.copy()
+
+        def shuffled(draw: int) -> np.ndarray:
+            codes = self._codes.copy()
+            codes[self._active] = np.random.default_rng([self._seed, 2, draw]).permutation(codes[self._active])
+            return self._scores(self._squares(codes))
+
         real = np.linalg.norm(self._scores(self._real).clip(0))
-        most = int(np.clip(MOST_WORK // len(self._value), 199, MOST_PERMUTATIONS))
-        drawn, statistics, reached, p_value = [], [], 0, None
+        most = np.clip(MOST_WORK // len(self._first_cell), FEWEST_PERMUTATIONS, MOST_PERMUTATIONS)
+        drawn: list[np.ndarray] = []
+        p_value = None
         while p_value is None:
-            codes[self._active] = rng.permutation(codes[self._active])
-            drawn.append(self._scores(self._squares(codes)))
-            statistics.append(np.linalg.norm(drawn[-1].clip(0)))
-            reached += statistics[-1] >= real * (1 - 1e-9)
-            if len(drawn) < FIRST_PERMUTATIONS:
-                continue
-            if reached >= ENOUGH_REACHED or len(drawn) == most:
-                p_value = (reached + 1) / (len(drawn) + 1)
-            elif not reached and len(drawn) % FIRST_PERMUTATIONS == 0:
-                p_value = _far_tail(real, np.array(statistics))
+            drawn += in_threads(shuffled, range(len(drawn), len(drawn) + AT_A_TIME), self._is_big)
+            statistics = np.linalg.norm(np.clip(drawn, 0, None), axis=1)
+            reached = np.flatnonzero(statistics >= real * (1 - 1e-9))
+            if len(reached) >= ENOUGH_REACHED:
+                p_value = ENOUGH_REACHED / (reached[ENOUGH_REACHED - 1] + 1)
+            elif len(drawn) >= most:
+                p_value = (len(reached) + 1) / (len(drawn) + 1)
+            elif not len(reached):
+                p_value = _far_tail(real, statistics)
         return p_value, np.sqrt(np.mean(np.square(drawn), axis=0))
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+from evenhand.core.parallel import in_threads
 from evenhand.raters.bradley_terry import BradleyTerry, Design, log_losses
 from evenhand.raters.estimates import FEWEST_RATERS, ByRater, agreement
 from evenhand.raters.feedback import Comparisons, Grouping
@@ -23,6 +24,7 @@ PENALTIES = 10.0 ** np.arange(3, -2.1, -0.5)
 ROUNDS = 10
 # How far a group's weight moves in a round, in natural logarithms, if its shortfall is the worst by far.
 PACE = 0.8
+K, T = 0, 1
 MOST_COMPONENTS = 4
 EM_ROUNDS = 6
 
@@ -178,7 +180,8 @@ class Learner:
 
     @cached_property
     def _own(self) -> list[_Own]:
-        return [self._tune_own(group.members) for group in self.served]
+        self._pooled_in_folds  # noqa: B018 (fitted once, before the threads need it)
+        return in_threads(self._tune_own, [group.members for group in self.served], len(self._folds) == 1)
 
     def _tune_own(self, members: np.ndarray) -> _Own:
         """A small group's answers alone can make a worse model than the pooled one, and so hide its shortfall."""
@@ -217,7 +220,9 @@ class Learner:
         shortfalls, errors = self._shortfalls(agreed)
         if not (shortfalls > special.ndtri(1 - 0.1 / len(shortfalls)) * errors).any():
             return None
-        path: list[tuple[np.ndarray | None, float, float]] = [(None, shortfalls.max(), errors[shortfalls.argmax()])]
+        path: list[tuple[np.ndarray | None, float, float]] = [
+            (None, (shortfalls + K * errors).max(), errors[shortfalls.argmax()])
+        ]
         shares, pace, lead = np.full(len(shortfalls), 1 / len(shortfalls)), PACE, None
         for _ in range(ROUNDS):
             weights = self._weights(shares)
@@ -225,6 +230,7 @@ class Learner:
                 fold.model.fit(self._penalty, weights, start=at) for fold, at in zip(self._folds, fits, strict=True)
             ]
             shortfalls, errors = self._shortfalls(self._out_of_fold(fits)[1])
+            shortfalls = shortfalls + K * errors
             path.append((shares, shortfalls.max(), errors[shortfalls.argmax()]))
             # Each time that another group has become the worst off, the balance has been overstepped.
             pace *= 1 if lead in (None, shortfalls.argmax()) else 0.7
@@ -232,7 +238,7 @@ class Learner:
             shares = shares * np.exp(pace * shortfalls.clip(0) / max(shortfalls.max(), 1e-9))
             shares /= shares.sum()
         _, least, error = min(path, key=lambda point: point[1])
-        return next(shares for shares, worst, _ in path if worst <= least + error)
+        return next(shares for shares, worst, _ in path if worst <= least + (T * error if T else errors.max()))
 
     # MaxMin-RLHF (Chakraborty and others 2024)
 
