@@ -66,7 +66,7 @@ def served(feedback: Feedback, seed: int, *, cuts_oldest: bool, split: str = "te
 
     learner, uncut = (Learner(pairs, design, groups, raters, seed) for raters in (is_training, whole))
     owns = [[agreed(own.best, group.members) for group, own in one.own_models()] for one in (learner, uncut)]
-    found = {}
+    found: dict[str, list[float]] = {}
     for method in METHODS:
         scores = learner.coefficients(method)
         by_group = np.array([agreed(scores, group.members) for group in learner.served])

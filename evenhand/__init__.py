@@ -11,6 +11,7 @@ __all__ = [
     "FairReweighter",
     "InputError",
     "audit",
+    "audit_raters",
     "fairness_scorer",
     "load_model",
     "load_policy",
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from evenhand.raters.reward.serving import load_reward_model
     from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit, load_report
+    from evenhand.report.raters_api import audit_raters
     from evenhand.report.scorers import fairness_scorer
     from evenhand.tabular.ranking.estimator import FairReranker
     from evenhand.tabular.regression.estimator import FairRegressor
@@ -37,6 +39,7 @@ _HOMES = {
     "FairReweighter": "evenhand.tabular.reweighter",
     "InputError": "evenhand.core.errors",
     "audit": "evenhand.report.api",
+    "audit_raters": "evenhand.report.raters_api",
     "fairness_scorer": "evenhand.report.scorers",
     "load_report": "evenhand.report.api",
     "load_model": "evenhand.tabular.serving",

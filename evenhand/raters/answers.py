@@ -1,5 +1,6 @@
 """The cells that hold raters' answers: ratings, choices, and the names or texts of what they are about."""
 
+import ast
 import fnmatch
 import json
 import re
@@ -22,10 +23,11 @@ from evenhand.raters.settings import FeedbackSpec
 
 _SIDES = {"a": 1.0, "b": 0.0, "left": 1.0, "right": 0.0, "first": 1.0, "second": 0.0}
 _SIDES |= {f"{noun}{side}": value for noun in ("option", "model", "response") for side, value in (("a", 1), ("b", 0))}
-_TIES = ("tie", "tied", "draw", "equal", "same", "both", "either", "neither", "=", "nopreference", "undecided")
-_TIES += ("tiebothbad", "bothbad", "bothgood")
+_TIES = ["tie", "tied", "draw", "equal", "same", "both", "either", "neither", "=", "nopreference", "undecided"]
+_TIES += ["tiebothbad", "bothbad", "bothgood"]
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
-_CONVERSATION = re.compile(r"""\[\s*\{\s*"(role|content)"\s*:""")
+# As JSON has it, or as Python prints it.
+_CONVERSATION = re.compile(r"""\[\s*\{\s*(["'])(role|content)\1\s*:""")
 MOST_POINTS = 15
 
 
@@ -42,9 +44,9 @@ def _as_name(text: str) -> str:
     text = text.strip()
     if text.endswith(".0") and (whole := _WHOLE_NUMBER.fullmatch(text)):
         return whole[1]
-    if text.startswith("[") and _CONVERSATION.match(text):
-        with suppress(ValueError, RecursionError, KeyError, TypeError):
-            return _spoken(json.loads(text))
+    if text.startswith("[") and (opening := _CONVERSATION.match(text)):
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, KeyError, TypeError):
+            return _spoken(json.loads(text) if opening[1] == '"' else ast.literal_eval(text))
     return text
 
 

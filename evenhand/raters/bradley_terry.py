@@ -1,5 +1,7 @@
 """The Bradley-Terry model: the chance that one item is preferred is the logistic of a difference in rewards."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
@@ -7,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from evenhand.raters.feedback import Comparisons
 
 # A row for each item. An item's reward is its row times the coefficients.
-Design = np.ndarray | sparse.csr_array
+Design: TypeAlias = np.ndarray | sparse.csr_array
 MOST_STEPS = 30
 MOST_INNER_STEPS = 50
 # Of the loss, for each unit of weight.

@@ -57,6 +57,12 @@ def load_feedback(spec: FeedbackSpec, folder: Path) -> FeedbackData:
     raters, items = (
         read_whole([folder / Path(name).expanduser()], options) if name else None for name in (spec.raters, spec.items)
     )
+    return feedback_data(table, spec, raters, items, folder)
+
+
+def feedback_data(
+    table: Table, spec: FeedbackSpec, raters: Table | None, items: Table | None, folder: Path = Path()
+) -> FeedbackData:
     feedback, inputs = read_feedback(table, spec, raters, items)
     tables = [one for one in (table, raters, items) if one is not None]
     notes = list(dict.fromkeys(note for one in tables for note in one.notes))

@@ -118,7 +118,7 @@ def rule_figures(audit: Concluded) -> RuleFigures:
             min(values, default=None)
             if rule["is_floor"]
             else max(values, default=None, key=abs if name == "position" else None)
-        )  # type: ignore[type-var]
+        )
         figures |= {name: rounded(worst), f"{name}_verdict": rule["verdict"]}
     return figures
 

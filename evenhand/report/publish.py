@@ -78,7 +78,7 @@ def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None
     _publish(section_of(results, folder, config), folder)
 
 
-def _raters_section(report: RatersReport, stale: Notice | None = None) -> Section:
+def raters_section(report: RatersReport, stale: Notice | None = None) -> Section:
     return section_of(as_results(report, report["dataset"], report["provenance"]), stale=stale)
 
 
@@ -86,7 +86,7 @@ def publish_raters(
     result: RatersReport, report: Path | None, html: Path | None, export: Path | None, *, force: bool
 ) -> Section:
     """Write an audit of raters in the forms that are asked for."""
-    section = _raters_section(result)
+    section = raters_section(result)
     with ownership.together(force=force):
         if report:
             with ownership.draft(ownership.Output(report, "report")) as path:
@@ -193,7 +193,7 @@ class StoredTracks:
         return {section.subject: section.brief() for section in self.folders}
 
     def dossier(self, experiments_of: ExperimentsOf) -> Dossier:
-        audited = [section for section in self.folders if section.audit] or list(self.folders)
+        audited = [section for section in self.folders if section.audit] or list(self.folders)[:1]
         if len(audited) > 1:
             names = " or ".join(section.track.results.as_posix() for section in audited)
             raise InputError(f"a document is about one model, and the pipeline has several. Name {names}.")
@@ -218,8 +218,8 @@ def open_stored(
     if is_results(path):
         return StoredTracks({_stored_section(path, of_results): path.parent})
     if storage.json_in(path).get("kind") == RATERS.name:
-        raters: Any = storage.read_versioned(path, RATERS_FORMAT, RatersReport)  # type: ignore[type-var]
-        return StoredTracks({_raters_section(raters, of_report(raters, path)): path.parent})
+        raters: Any = storage.read_versioned(path, RATERS_FORMAT, RatersReport)
+        return StoredTracks({raters_section(raters, of_report(raters, path)): path.parent})
     report = read_report(path)
     stale = of_report(report, path)
     return StoredAudit(stale_audit(report, stale) if stale else report, CommandLine.of_stored(report, path), stale)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from evenhand.mitigate.results import SearchRecord
 
-SHUT = "No verdict yet: an experiment leaves the test rows shut."
+SHUT = "No verdict yet: an experiment leaves the test {} shut."
 _Audit = TypeVar("_Audit", bound=Audit)
 
 
@@ -48,6 +48,8 @@ class Section:
     template: ClassVar[str]
     helpers: ClassVar[Mapping[str, object]] = {}
     has_figures: ClassVar[bool] = True
+    # What is split.
+    unit: ClassVar[str] = "rows"
 
     config: str | None = None
     stale: Notice | None = None
@@ -83,7 +85,7 @@ class Section:
     @property
     def rows(self) -> str:
         """What the audit is of."""
-        return "validation rows" if self.results.is_shut else "test rows"
+        return f"{'validation' if self.results.is_shut else 'test'} {self.unit}"
 
     @property
     def held_out(self) -> Figures:
@@ -132,8 +134,10 @@ class Section:
             level = f"{100 * self.confidence:.10g}%"
             repeated = f"This is model {opening} to be judged on the {self.rows}, so intervals are at {level}."
             return replace(brief, caveats=(repeated, *brief.caveats))
-        judging = Choice("Once you have chosen a run, judge it on the test rows.", "dvc repro")
-        brief = replace(brief, own_headline=SHUT, findings=[f"These are the {self.rows}.", *brief.findings])
+        judging = Choice(f"Once you have chosen a run, judge it on the test {self.unit}.", "dvc repro")
+        brief = replace(
+            brief, own_headline=SHUT.format(self.unit), findings=[f"These are the {self.rows}.", *brief.findings]
+        )
         if not is_met(self.results.shown_figures()):
             return replace(brief, choices=[*brief.choices[:2], judging])
         if self.audit is not None:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -221,12 +221,16 @@ def _period_table(report: Audit) -> Table:
     return grid
 
 
-def audit_text(report: Report) -> str:
+def as_text(show: Callable[[Console], None], notes: Iterable[str]) -> str:
     buffer = io.StringIO()
     screen = Console(file=buffer, width=WIDTH, force_jupyter=False, force_terminal=False)
-    say(screen, (f"note: {note}" for note in report["notes"]))
-    show_audit(screen, report, Python())
+    say(screen, (f"note: {note}" for note in notes))
+    show(screen)
     return buffer.getvalue()
+
+
+def audit_text(report: Report) -> str:
+    return as_text(lambda screen: show_audit(screen, report, Python()), report["notes"])
 
 
 def show_table(screen: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -33,7 +33,7 @@ def read(page):
 
 
 def enter_checkout(folder, monkeypatch):
-    for name in ("examples", "data/demo_loans", "data/demo_offers", "data/demo_appraisals", "data/demo_applications"):
+    for name in ("examples", *(f"data/{path.name}" for path in (ROOT / "data").glob("demo_*"))):
         shutil.copytree(ROOT / name, folder / name)
     monkeypatch.chdir(folder)
     for name, value in ENVIRONMENT.items():

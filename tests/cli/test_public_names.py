@@ -7,8 +7,10 @@ import pytest
 
 import evenhand
 from evenhand import llm, simulate, text
+from evenhand.raters.reward.serving import RewardModel
 from evenhand.recommend.serving import Policy
 from evenhand.report.api import AuditReport
+from evenhand.report.raters_api import RatersAudit
 
 NAMED = [getattr(module, name) for module in (evenhand, llm, simulate, text) for name in module.__all__]
 
@@ -18,7 +20,7 @@ def own_methods(kind):
     return [one for one in methods if one.__module__.startswith("evenhand")]
 
 
-CLASSES = [*filter(inspect.isclass, NAMED), Policy, AuditReport]
+CLASSES = [*filter(inspect.isclass, NAMED), Policy, AuditReport, RatersAudit, RewardModel]
 PUBLIC = [*NAMED, Policy, *(method for kind in CLASSES for method in own_methods(kind))]
 
 

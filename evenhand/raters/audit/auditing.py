@@ -118,7 +118,7 @@ class _Audit:
             found["reason"] = NO_OVERLAP.replace("this group", "one group")
         if found["differs"]:
             # Of two groups, the smaller one's differences say it all.
-            shown = grouping.sizes.argmin(keepdims=True) if len(grouping.names) == 2 else np.arange(len(grouping.names))
+            shown = np.argsort(grouping.sizes, kind="stable")[: 1 if len(grouping.names) == 2 else None]
             found["items"] = [
                 DisputedItem(
                     group=grouping.names[group], item=self._item_name(item), raters=raters, difference=difference

@@ -65,7 +65,7 @@ class _Cells(NamedTuple):
 
     item: np.ndarray
     group: np.ndarray
-    count: np.ndarray
+    raters: np.ndarray
     mean: np.ndarray
     squares: np.ndarray
 
@@ -147,12 +147,14 @@ class GroupComparison:
     def disputed(self, shown: np.ndarray, alpha: float) -> Iterator[Disputed]:
         """The items on which a `shown` group surely differs, allowing for all of them. The widest come first."""
         own, rest = self._sides(self._codes)
-        weight = own.count * rest.count / (own.count + rest.count)
+        weight = own.raters * rest.raters / (own.raters + rest.raters)
         shift = self._by_group(own, weight * (own.mean - rest.mean)) / self._by_group(own, weight).clip(1e-9)
         # Raters who happen to agree perfectly borrow the scatter of two from all the items.
-        usual = (own.squares + rest.squares).sum() / (own.count + rest.count - 2).clip(0).sum()
-        error = np.sqrt(sum((side.squares + 2 * usual) / (side.count + 1) / side.count.clip(1) for side in (own, rest)))
-        freedom = np.minimum(own.count, rest.count).astype(int) - 1
+        usual = (own.squares + rest.squares).sum() / (own.raters + rest.raters - 2).clip(0).sum()
+        error = np.sqrt(
+            sum((side.squares + 2 * usual) / (side.raters + 1) / side.raters.clip(1) for side in (own, rest))
+        )
+        freedom = np.minimum(own.raters, rest.raters).astype(int) - 1
         difference = own.mean - rest.mean - shift[own.group] * (self._opinions.rating is not None)
         tested = np.flatnonzero((freedom >= FEWEST_RATERS - 1) & np.isin(own.group, shown))
         alpha /= max(len(tested), 1)
@@ -160,7 +162,7 @@ class GroupComparison:
         sure = tested[abs(difference[tested]) > quantiles[freedom[tested]] * error[tested]]
         for at in sure[np.argsort(-abs(difference[sure]), kind="stable")]:
             found = figure(*Estimate(difference[at], error[at], freedom[at]).limits(alpha))
-            yield Disputed(own.group[at], self._items[own.item[at]], int(own.count[at]), found)
+            yield Disputed(own.group[at], self._items[own.item[at]], int(own.raters[at]), found)
 
     # The statistic
 
@@ -194,17 +196,17 @@ class GroupComparison:
     def _squares(self, codes: np.ndarray, kept: np.ndarray | None = None) -> _Squares:
         own, rest = self._sides(codes, kept)
         # Each side's usual scatter on an item. The other raters' includes the items that the group has not seen.
-        count = own.count + rest.count
-        weight = own.count * rest.count / count
-        apart, share = own.mean - rest.mean, own.count / count
+        count = own.raters + rest.raters
+        weight = own.raters * rest.raters / count
+        apart, share = own.mean - rest.mean, own.raters / count
         whole = own.squares + rest.squares + weight * apart**2
-        own_freedom = self._by_group(own, own.count - 1)
-        rest_freedom = share @ (count - 1) + self._by_group(own, (rest.count - 1).clip(0) - (count - 1))
+        own_freedom = self._by_group(own, own.raters - 1)
+        rest_freedom = share @ (count - 1) + self._by_group(own, (rest.raters - 1).clip(0) - (count - 1))
         own_usual = self._by_group(own, own.squares) / own_freedom
         rest_usual = (share @ whole + self._by_group(own, rest.squares - whole)).clip(0) / rest_freedom.round()
 
         # Where the group is alone, a cell has no weight.
-        rest = rest._replace(count=rest.count.clip(1))
+        rest = rest._replace(raters=rest.raters.clip(1))
         total = self._by_group(own, weight)
 
         def mean(values: np.ndarray) -> np.ndarray:
@@ -213,17 +215,17 @@ class GroupComparison:
         # A lone rater has their side's usual scatter, and whatever more the other side shows on this item.
         usual = own_usual[own.group], rest_usual[own.group]
         beyond = [
-            np.where(side.count > 1, side.squares / (side.count - 1) - one, 0)
+            np.where(side.raters > 1, side.squares / (side.raters - 1) - one, 0)
             for side, one in zip((own, rest), usual, strict=True)
         ]
-        own_noise = (usual[0] + np.where(own.count > 1, beyond[0], beyond[1])) / own.count
-        rest_noise = (usual[1] + np.where(rest.count > 1, beyond[1], beyond[0])) / rest.count
+        own_noise = (usual[0] + np.where(own.raters > 1, beyond[0], beyond[1])) / own.raters
+        rest_noise = (usual[1] + np.where(rest.raters > 1, beyond[1], beyond[0])) / rest.raters
         scatter = mean(own_noise + rest_noise)
         gap = mean(apart**2) - scatter
-        expected = usual[0] / own.count + usual[1] / rest.count
-        variance = 2 * mean(weight * expected**2 * (1 + 1 / (own.count + rest.count - 2).clip(1))) / total
-        variance += 2 * (mean(own.count == 1) * own_usual) ** 2 / own_freedom
-        variance += 2 * (mean(rest.count == 1) * rest_usual) ** 2 / rest_freedom
+        expected = usual[0] / own.raters + usual[1] / rest.raters
+        variance = 2 * mean(weight * expected**2 * (1 + 1 / (own.raters + rest.raters - 2).clip(1))) / total
+        variance += 2 * (mean(own.raters == 1) * own_usual) ** 2 / own_freedom
+        variance += 2 * (mean(rest.raters == 1) * rest_usual) ** 2 / rest_freedom
         by_scale = np.zeros(self._groups)
         if self._opinions.rating is not None:
             gap -= mean(apart) ** 2
@@ -298,7 +300,7 @@ class GroupComparison:
             elif len(drawn) >= most:
                 p_value = (len(reached) + 1) / (len(drawn) + 1)
             elif not len(reached):
-                p_value = _far_tail(real, statistics)
+                p_value = _far_tail(float(real), statistics)
         return p_value, np.sqrt(np.mean(np.square(drawn), axis=0))
 
 

@@ -96,7 +96,7 @@ def _slope(products: np.ndarray, squares: np.ndarray) -> Estimate:
         return Estimate(reason=TOO_FEW)
     value = products.sum() / squares.sum()
     error = np.linalg.norm((products - value * squares) / (squares.sum() - squares))
-    return Estimate(value, error, freedom, (-0.5, 0.5))
+    return Estimate(value, float(error), freedom, (-0.5, 0.5))
 
 
 def by_judged_group(feedback: Feedback, opinions: Opinions) -> Iterator[tuple[str, int, Lean]]:

@@ -183,7 +183,7 @@ def judge(data: FeedbackData, candidates: Candidates, judging: RewardJudging, sp
 def _figures(audit: RewardAudit) -> Figures:
     by_method = {one["method"]: one for one in audit["methods"]}
     return {
-        model: {name: rounded(one[name]["value"]) for name in ("agreement", "worst_shortfall", "lowest_agreement")}  # type: ignore[literal-required]
+        model: {name: rounded(one[name]["value"]) for name in ("agreement", "worst_shortfall", "lowest_agreement")}
         for model, one in (("pooled", by_method["pooled"]), (DELIVERED, by_method[audit["method"]]))
     }
 
@@ -192,7 +192,7 @@ def evaluate(
     data: FeedbackData, candidates: Candidates, settings: RewardSettings, seed: int, split: HeldOutRows = "test"
 ) -> TrackResults[RewardDetails]:
     """The verdict is taken from the raters of that `split`."""
-    audits = {name: judge(data, candidates, settings.audit, name) for name in dict.fromkeys(("validation", split))}  # type: ignore[arg-type]
+    audits = {name: judge(data, candidates, settings.audit, name) for name in dict.fromkeys(("validation", split))}
     notices = [*data.about["notices"], *candidates.training["notices"]]
     libraries = ("torch", "transformers") if settings.model.name else ()
     details = RewardDetails(

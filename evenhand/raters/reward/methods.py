@@ -5,7 +5,7 @@ Whatever is chosen here is chosen on folds of the training raters. The items are
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,12 @@ FOLDS = 4
 MANY_QUESTIONS = 50_000
 PENALTIES = 10.0 ** np.arange(3, -2.1, -0.5)
 ROUNDS = 10
+# Rounds without a gain, after which it stops.
+PATIENCE = 3
 # How far a group's weight moves in a round, in natural logarithms, if its shortfall is the worst by far.
 PACE = 0.8
-K, T = 0, 1
 MOST_COMPONENTS = 4
-EM_ROUNDS = 6
+EM_ROUNDS, EM_STARTS = 10, 3
 
 
 class Group(NamedTuple):
@@ -113,6 +114,10 @@ class Learner:
     def _answers(self) -> np.ndarray:
         return np.bincount(self.comparisons.rater, minlength=len(self.is_training)) * self.is_training
 
+    @property
+    def _is_big(self) -> bool:
+        return len(self.comparisons.questions.first) > MANY_QUESTIONS
+
     def _model(self, raters: np.ndarray) -> BradleyTerry:
         return BradleyTerry(self.comparisons, self.design, np.flatnonzero(raters[self.comparisons.rater]))
 
@@ -127,7 +132,7 @@ class Learner:
         order = np.lexsort((shuffled, *(group.members for group in self.served), self._answers > 0))
         fold = np.argsort(order) % FOLDS
         folds = []
-        for at in range(1 if len(self.comparisons.questions.first) > MANY_QUESTIONS else FOLDS):
+        for at in range(1 if self._is_big else FOLDS):
             is_fitted, is_held = (self.is_training & side for side in (fold != at, fold == at))
             folds.append(
                 _Fold(is_fitted, self._model(is_fitted), self.comparisons.take(is_held[self.comparisons.rater]))
@@ -180,16 +185,16 @@ class Learner:
 
     @cached_property
     def _own(self) -> list[_Own]:
-        self._pooled_in_folds  # noqa: B018 (fitted once, before the threads need it)
-        return in_threads(self._tune_own, [group.members for group in self.served], len(self._folds) == 1)
+        tune = partial(self._tune_own, self._pooled_in_folds[2])
+        return in_threads(tune, [group.members for group in self.served], self._is_big)
 
-    def _tune_own(self, members: np.ndarray) -> _Own:
+    def _tune_own(self, pooled: list[np.ndarray], members: np.ndarray) -> _Own:
         """A small group's answers alone can make a worse model than the pooled one, and so hide its shortfall."""
         models = [self._model(members & fold.is_fitted) for fold in self._folds]
         held_out = [fold.held_out.take(members[fold.held_out.rater]) for fold in self._folds]
         around = self._penalty * 10.0 ** np.arange(1, -2.1, -1)
         alone = self._tuned(models, held_out, around, [None] * len(models))
-        drawn = self._tuned(models, held_out, around, self._pooled_in_folds[2])
+        drawn = self._tuned(models, held_out, around, pooled)
         return _Own(alone[1], None, alone[3]) if alone[0] <= drawn[0] else _Own(alone[1], drawn[1], drawn[3])
 
     # The least worst shortfall
@@ -220,9 +225,7 @@ class Learner:
         shortfalls, errors = self._shortfalls(agreed)
         if not (shortfalls > special.ndtri(1 - 0.1 / len(shortfalls)) * errors).any():
             return None
-        path: list[tuple[np.ndarray | None, float, float]] = [
-            (None, (shortfalls + K * errors).max(), errors[shortfalls.argmax()])
-        ]
+        path: list[tuple[np.ndarray | None, float, float]] = [(None, shortfalls.max(), errors[shortfalls.argmax()])]
         shares, pace, lead = np.full(len(shortfalls), 1 / len(shortfalls)), PACE, None
         for _ in range(ROUNDS):
             weights = self._weights(shares)
@@ -230,15 +233,16 @@ class Learner:
                 fold.model.fit(self._penalty, weights, start=at) for fold, at in zip(self._folds, fits, strict=True)
             ]
             shortfalls, errors = self._shortfalls(self._out_of_fold(fits)[1])
-            shortfalls = shortfalls + K * errors
             path.append((shares, shortfalls.max(), errors[shortfalls.argmax()]))
+            if np.argmin([worst for _, worst, _ in path[1:]]) < len(path) - 1 - PATIENCE:
+                break
             # Each time that another group has become the worst off, the balance has been overstepped.
             pace *= 1 if lead in (None, shortfalls.argmax()) else 0.7
             lead = shortfalls.argmax()
             shares = shares * np.exp(pace * shortfalls.clip(0) / max(shortfalls.max(), 1e-9))
             shares /= shares.sum()
         _, least, error = min(path, key=lambda point: point[1])
-        return next(shares for shares, worst, _ in path if worst <= least + (T * error if T else errors.max()))
+        return next(shares for shares, worst, _ in path if worst <= least + error)
 
     # MaxMin-RLHF (Chakraborty and others 2024)
 
@@ -248,7 +252,8 @@ class Learner:
         The policy that does best for the worst-off cluster, under a KL penalty toward even chances, is the softmax of
         one blend of those rewards. That blend is the model.
         """
-        parts = self._components()
+        starts = range(1 if self._is_big else EM_STARTS)
+        _, parts = min(map(self._components, starts), key=lambda found: found[0])
         rewards = np.column_stack([self.design @ part for part in parts])
         rewards -= rewards.mean(axis=0)
         blend = optimize.minimize(
@@ -261,18 +266,25 @@ class Learner:
         ).x
         return blend @ np.array(parts)
 
-    def _components(self) -> list[np.ndarray]:
+    def _components(self, start: int) -> tuple[float, list[np.ndarray]]:
+        """The loss with each rater in the cluster that suits them, and the clusters' coefficients."""
+
+        def refit(cluster: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            return self._model(cluster[0]).fit(self._penalty, start=cluster[1])
+
         raters, count = len(self.is_training), int(np.clip(len(self.served), 2, MOST_COMPONENTS))
         train = self.comparisons.take(self.is_training[self.comparisons.rater])
-        cluster = np.random.default_rng([self.seed, 2]).integers(count, size=raters)
+        cluster = np.random.default_rng([self.seed, 2, start]).integers(count, size=raters)
         parts = [self._pooled] * count
         for _ in range(EM_ROUNDS):
             members = [self.is_training & (cluster == at) for at in range(count)]
-            parts = [self._model(one).fit(self._penalty, start=at) for one, at in zip(members, parts, strict=True)]
+            parts = in_threads(refit, zip(members, parts, strict=True), self._is_big)
             losses = [
                 np.bincount(train.rater, log_losses(train, train.margins(self.design @ one)), raters) for one in parts
             ]
             before, cluster = cluster, np.argmin(losses, axis=0)
             if np.mean((before != cluster)[self._answers > 0]) < 0.01:
                 break
-        return [part for part, one in zip(parts, members, strict=True) if self._answers[one].any()]
+        return np.min(losses, axis=0).sum(), [
+            part for part, one in zip(parts, members, strict=True) if self._answers[one].any()
+        ]

@@ -242,7 +242,7 @@ def _train_encoder(
         by_rater[trainer.comparisons.rater],
         settings,
         trainer.seed,
-        checkpoint and Checkpoint(checkpoint, key),
+        Checkpoint(checkpoint, key) if checkpoint else None,
     )
     tuned = with_last_layer()
     best = max(frozen, tuned, key=lambda one: trainer.validated(one.scores[method], trainer.groups))

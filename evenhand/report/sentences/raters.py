@@ -90,6 +90,10 @@ def _on_rule(rule: RuleResult) -> Iterator[str]:
     yield f"{_BOUNDED[rule['metric']]} must be at {'least' if rule['is_floor'] else 'most'} {rule['bound']:g}."
     if worst := worst_check(rule):
         yield f"It is {interval(worst['figure'])} for {worst['subject']}."
+        found, bound = worst["figure"], rule["bound"]
+        is_outside = (found["high"] or 0) < bound if rule["is_floor"] else (found["low"] or 0) > bound
+        if is_outside and worst["verdict"] == "undecided":
+            yield f"Among {counted(len(rule['checks']), 'check')}, one can be that far out by chance."
     yield from rule["doubts"]
     if rule["not_judged"]:
         yield f"Not judged, for having under `min_size` raters: {series(rule['not_judged'])}."
@@ -384,7 +388,7 @@ def cost_sentence(audit: RewardAudit) -> str:
         return ""
     before, after = (number(one["worst_shortfall"]["value"]) for one in (pooled, own))
     change = interval(own["change"], signed=True)
-    return f"Beside pooling, overall agreement changes by {change}, and the worst shortfall from {before} to {after}."
+    return f"Overall agreement is {change} from the pooled model's. The worst shortfall goes from {before} to {after}."
 
 
 def served_grid(groups: Sequence[ServedGroup], title: str, *, in_full: bool = True) -> Grid:

@@ -159,10 +159,7 @@ class RatersSection(_FeedbackSection):
 
 class RewardSection(_FeedbackSection):
     details: RewardDetails
-
-    @property
-    def rows(self) -> str:
-        return "validation raters" if self.results.is_shut else "test raters"
+    unit = "raters"
 
     def grids(self) -> list[Grid]:
         return words.reward_grids(self.details["audit"])
