@@ -65,7 +65,7 @@ def served(feedback: Feedback, seed: int, *, cuts_oldest: bool, split: str = "te
         return agreement(pairs, pairs.margins(scores), len(splits)).among(members & (splits == split)).value
 
     learner, uncut = (Learner(pairs, design, groups, raters, seed) for raters in (is_training, whole))
-    owns = [[agreed(own.best, group.members) for group, own in one.own_models()] for one in (learner, uncut)]
+    owns = [[agreed(own.own, group.members) for group, own in one.own_models()] for one in (learner, uncut)]
     found: dict[str, list[float]] = {}
     for method in METHODS:
         scores = learner.coefficients(method)

@@ -98,10 +98,12 @@ def no_better_than_chance(subject: str, on_new: bool) -> str:
 
 @Kind
 def own_model_too_weak(group: str) -> str:
-    return (
-        f"The model agrees with {group} less than with other raters, and that group has too few answers to show "
-        "what a model of its own could do."
-    )
+    return f"Raters of {group} differ from the others, and gave too few answers to show what their own model could do."
+
+
+@Kind
+def own_model_still_learning(group: str) -> str:
+    return f"The own model of {group} still gains with more raters, and with more the shortfall may be too large."
 
 
 @Kind

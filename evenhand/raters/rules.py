@@ -1,12 +1,12 @@
 """Requirements on raters and on reward models: each one's first answer, and its figures for a pipeline's metrics."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from evenhand.core.results import DIGITS, Provenance, RuleFigures, Subject, TrackResults, Verdict
 from evenhand.core.tracks import RATERS
 from evenhand.fairness.results import Figure
-from evenhand.fairness.verdict import Doubt, combine, conclude, only_for
+from evenhand.fairness.verdict import Doubt, combine, conclude
 from evenhand.messages import raters as said
 from evenhand.messages.notice import Notice
 from evenhand.raters.estimates import Estimate
@@ -52,10 +52,10 @@ def concluded(
     audit: _Audit,
     judging: Judging,
     measured: Mapping[str, Sequence[Measured]],
-    objections: Mapping[str, Sequence[Notice]],
+    objections: Callable[[Rule], Iterable[Notice]],
 ) -> _Audit:
-    """The audit with its verdict. Both mappings are by metric, and a pass on one stands only without `objections`."""
-    alpha, requirements, doubts = 1 - judging.confidence, [], []
+    """The audit with its verdict. What is `measured` is by metric, and a pass stands only without `objections`."""
+    alpha, requirements = 1 - judging.confidence, []
     for rule in judging.rules:
         judged = [one for one in measured[rule.metric] if one.raters is None or one.raters >= judging.min_size]
         checks = len(judged) * len(judging.rules)
@@ -67,7 +67,7 @@ def concluded(
             )
             for one in judged
         ]
-        result: Any = RuleResult(
+        result = RuleResult(
             rule=rule.text,
             metric=rule.metric,
             is_floor=rule.is_floor,
@@ -78,11 +78,10 @@ def concluded(
             doubts=[],
         )
         requirements.append(result)
-        raised = objections.get(rule.metric, ())
-        doubts.append(only_for([result], Doubt(lambda _, raised=raised: raised)))  # type: ignore[misc]
         result["doubts"] += _why_open(judged) if result["verdict"] == "undecided" else []
     audit["requirements"] = requirements
-    return conclude(audit, doubts)
+    rules = {rule.text: rule for rule in judging.rules}
+    return conclude(audit, [Doubt(lambda result: objections(rules[result["rule"]]))])
 
 
 def _why_open(judged: Sequence[Measured]) -> list[Notice]:

@@ -68,7 +68,7 @@ def test_a_group_that_tells_items_apart_disagrees_with_one_that_does_not():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shape", [{}, {"items": 2000, "each": 30}, {"raters": 1000, "items": 100, "each": 4}])
+@pytest.mark.parametrize("shape", [{}, {"items": 1000, "each": 15}, {"raters": 1000, "items": 100, "each": 4}])
 def test_the_gap_is_the_true_one(shape):
     covered = []
     for seed in range(6):

@@ -67,7 +67,7 @@ def test_where_groups_are_alike_it_stays_pooled_and_passes(tmp_path):
 
 def test_the_mixture_finds_a_minority_without_being_told(tmp_path):
     _, audit = train(tmp_path, Panel("pairs", raters=600, items=12, each=40, share=0.15, taste=2.5).draw(0)[0])
-    assert by_method(audit, "lowest_agreement")["mixture"] > by_method(audit, "lowest_agreement")["pooled"] + 0.03
+    assert by_method(audit, "worst_shortfall")["mixture"] < 0.7 * by_method(audit, "worst_shortfall")["pooled"]
 
 
 def test_the_test_raters_reach_no_model_and_are_what_is_reported(tmp_path):
@@ -115,12 +115,14 @@ def test_a_model_that_has_learned_nothing_does_not_pass(tmp_path):
     assert "coin" in audit["doubts"][0]
 
 
-def test_a_group_too_thin_for_its_own_model_does_not_pass_while_it_is_behind(tmp_path):
-    frame = Panel("pairs", raters=2000, items=3000, each=50, share=0.06, taste=1.5).draw(0)[0]
+@pytest.mark.parametrize(("share", "doubt"), [(0.06, "still gains"), (0.03, "too few answers to show")])
+def test_a_group_too_thin_for_its_own_model_does_not_pass(tmp_path, share, doubt):
+    """With more raters, its own model would lead by over 0.1."""
+    frame = Panel("pairs", raters=4000, items=round(150 / share), each=50, share=share, taste=1.5).draw(0)[0]
     status, audit = train(tmp_path, frame, audit={"require": "shortfall=0.05"})
     assert audit["groups"][1]["shortfall"]["high"] < 0.05
     assert status == 3
-    assert "too few answers to show" in audit["doubts"][0]
+    assert doubt in audit["doubts"][0]
 
 
 def test_a_tiny_group_keeps_the_verdict_open_until_it_is_left_out(tmp_path):
@@ -152,7 +154,7 @@ def replies(prompts=150, raters=150, each=20, seed=0):
 
 
 def test_texts_need_no_encoder_and_none_is_stored(tmp_path):
-    status, audit = train(tmp_path, replies())
+    status, audit = train(tmp_path, replies(400, 300), method="pooled")
     assert (status, audit["new_items"]["agreement"]["low"] > 0.55) == (0, True)
     polite, rude = library.load_reward_model(tmp_path / "model").score(["Gladly, my dear.", "No way, my dear."])
     assert polite > rude

@@ -87,7 +87,7 @@ class _Audit:
             notices=[],
         )
         unsure = [] if feedback.knows_raters else [said.raters_not_known()]
-        return concluded(audit, self.judging, self.measured, dict.fromkeys(self.measured, unsure))
+        return concluded(audit, self.judging, self.measured, lambda _: unsure)
 
     @cached_property
     def overruled(self) -> ByRater:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
 from evenhand.core.results import Figures, HeldOutRows, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import REWARD
-from evenhand.fairness.results import no_figure
+from evenhand.fairness.results import figure, no_figure
 from evenhand.messages import raters as said
 from evenhand.messages.notice import Notice
+from evenhand.raters.audit.disagreement import GroupComparison
+from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, ByRater, Estimate, agreement
-from evenhand.raters.feedback import Comparisons
+from evenhand.raters.feedback import Comparisons, Feedback
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.results import MethodResult, NewItems, RewardAudit, RewardDetails, ServedGroup
 from evenhand.raters.reward.methods import Group, groups_of
@@ -21,6 +24,8 @@ from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, rounded
 from evenhand.raters.settings import METHODS, Method, RewardJudging, RewardSettings, Rule
 
 DELIVERED = "delivered"
+# A pass must leave room for a group's own model to gain, this many times more, what its last doubling of raters gave.
+DOUBLINGS = 2
 NO_OWN_MODEL = f"it has under {FEWEST_RATERS} training raters, too few for a model of its own"
 FEW_HELD_OUT = f"it has under {FEWEST_RATERS} held-out raters who state a preference"
 
@@ -116,7 +121,7 @@ class _HeldOut:
         return MethodResult(
             method=method,
             agreement=self.agreement(method).figure(self.alpha),
-            change=self.lead(method, "pooled").figure(self.alpha),
+            change=figure(0, 0, 0) if method == "pooled" else self.lead(method, "pooled").figure(self.alpha),
             worst_shortfall=absent if worst is None else shortfalls[worst].figure(self.alpha),
             worst_group=worst,
             lowest_agreement=min(agreements, key=lambda one: one.value).figure(self.alpha) if agreements else absent,
@@ -127,27 +132,37 @@ class _HeldOut:
         return not found.reason and found.limits(self.alpha)[1] > 0.5
 
 
-def _objections(rule: Rule, held: _HeldOut, new: _HeldOut) -> Iterator[Notice]:
-    """A model falls short of nothing if neither it nor a group's own model has learned anything."""
+def _objections(rule: Rule, held: _HeldOut, new: _HeldOut, feedback: Feedback) -> Iterator[Notice]:
+    if not feedback.knows_raters:
+        yield said.raters_not_known()
     if rule.metric == "shortfall":
-        yield from [
-            said.no_better_than_chance(subject, False) for at, subject in held.judged() if not held.beats_a_coin(at)
-        ][:1]
-        for at, subject in held.judged():
-            behind, alone = held.behind_the_rest(at), held.lead(f"alone {at}", held.method, at)
-            is_behind = not behind.reason and behind.value > rule.bound and behind.side(held.alpha) > 0
-            if is_behind and (alone.reason or alone.limits(held.alpha)[1] < -rule.bound):
-                yield said.own_model_too_weak(subject)
-                break
-    if held.candidates.training["reads_texts"] and not new.beats_a_coin():
-        yield said.no_better_than_chance(EVERYONE, True)
-    on_new = [one for one in new.measured()[rule.metric] if (one.raters or np.inf) >= held.judging.min_size]
+        yield from islice(_weak_yardsticks(rule, held, feedback), 1)
     if held.candidates.training["reads_texts"]:
-        yield from [
-            said.fails_on_new_items(one.subject)
-            for one in on_new
-            if answer(rule, one.estimate, held.alpha, len(on_new)) == "fail"
-        ][:1]
+        if not new.beats_a_coin():
+            yield said.no_better_than_chance(EVERYONE, True)
+        judged = [one for one in new.measured()[rule.metric] if (one.raters or np.inf) >= held.judging.min_size]
+        failed = (one for one in judged if answer(rule, one.estimate, held.alpha, len(judged)) == "fail")
+        yield from (said.fails_on_new_items(one.subject) for one in islice(failed, 1))
+
+
+def _weak_yardsticks(rule: Rule, held: _HeldOut, feedback: Feedback) -> Iterator[Notice]:
+    """A model falls little short of a group's own if that has learned little."""
+    thin, opinions = [], cache(lambda: Opinions.of(feedback))
+    for at, subject in held.judged():
+        gain, shortfall = held.lead(f"own {at}", f"half {at}", at), held.shortfall(at, held.method)
+        if not held.beats_a_coin(at):
+            yield said.no_better_than_chance(subject, False)
+        elif not shortfall.reason:
+            if gain.value > gain.error and shortfall.limits(held.alpha)[2] + DOUBLINGS * gain.value > rule.bound:
+                yield said.own_model_still_learning(subject)
+            if held.lead(f"alone {at}", held.method, at).limits(held.alpha)[1] < -rule.bound:
+                thin.append((at, subject))
+    # Where a group's answers alone make no rival, any other sign of a difference counts.
+    for at, subject in thin:
+        behind = held.behind_the_rest(at)
+        is_behind, members = behind.value > rule.bound and behind.side(held.alpha) > 0, held.groups[at].members
+        if is_behind or GroupComparison(opinions(), members * 1).p_value() <= held.alpha / len(thin):
+            yield said.own_model_too_weak(subject)
 
 
 def judge(data: FeedbackData, candidates: Candidates, judging: RewardJudging, split: HeldOutRows) -> RewardAudit:
@@ -175,9 +190,7 @@ def judge(data: FeedbackData, candidates: Candidates, judging: RewardJudging, sp
         doubts=[],
         notices=[],
     )
-    unsure = [] if feedback.knows_raters else [said.raters_not_known()]
-    objections = {rule.metric: [*unsure, *_objections(rule, held, new)] for rule in judging.rules}
-    return concluded(audit, judging, held.measured(), objections)
+    return concluded(audit, judging, held.measured(), lambda rule: _objections(rule, held, new, feedback))
 
 
 def _figures(audit: RewardAudit) -> Figures:

@@ -3,7 +3,7 @@
 Whatever is chosen here is chosen on folds of the training raters. The items are known only as rows of a design matrix.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -42,10 +42,14 @@ def groups_of(groupings: Sequence[Grouping]) -> list[Group]:
 
 
 class OwnModels(NamedTuple):
-    """A group's coefficients from its answers `alone`, and the `best` of those and some drawn toward everyone's."""
+    """A group's coefficients from its answers `alone`, and its `own`: the better of those and some drawn toward all's.
+
+    `half` is fitted as `own` is, on half of the group's raters.
+    """
 
     alone: np.ndarray
-    best: np.ndarray
+    own: np.ndarray
+    half: np.ndarray
 
 
 class _Own(NamedTuple):
@@ -94,11 +98,19 @@ class Learner:
         """The groups that have enough training raters for a model of their own."""
         return [group for group in self.groups if (group.members & (self._answers > 0)).sum() >= FEWEST_RATERS]
 
-    def own_models(self) -> Iterator[tuple[Group, OwnModels]]:
-        for group, own in zip(self.served, self._own, strict=True):
-            model = self._model(group.members & self.is_training)
-            alone = model.fit(own.alone)
-            yield group, OwnModels(alone, alone if own.drawn is None else model.fit(own.drawn, prior=self._pooled))
+    def own_models(self) -> list[tuple[Group, OwnModels]]:
+        pooled, shuffled = self._pooled, np.random.default_rng([self.seed, 3]).permutation(len(self.is_training))
+
+        def fitted(pair: tuple[Group, _Own]) -> tuple[Group, OwnModels]:
+            group, tuned = pair
+            members = shuffled[(group.members & (self._answers > 0))[shuffled]]
+            whole, half = (self._model(np.isin(np.arange(len(shuffled)), one)) for one in (members, members[::2]))
+            alone = whole.fit(tuned.alone)
+            if tuned.drawn is None:
+                return group, OwnModels(alone, alone, half.fit(tuned.alone))
+            return group, OwnModels(alone, *(one.fit(tuned.drawn, prior=pooled) for one in (whole, half)))
+
+        return in_threads(fitted, zip(self.served, self._own, strict=True), self._is_big)
 
     def out_of_fold(self) -> np.ndarray:
         """Each comparison's margin under a pooled model that has not seen its rater, as far as the folds reach."""
@@ -255,7 +267,9 @@ class Learner:
         starts = range(1 if self._is_big else EM_STARTS)
         _, parts = min(map(self._components, starts), key=lambda found: found[0])
         rewards = np.column_stack([self.design @ part for part in parts])
-        rewards -= rewards.mean(axis=0)
+        # On their own scales, the cluster with the faintest tastes would always be the worst off.
+        spreads = rewards.std(axis=0).clip(1e-9)
+        rewards = (rewards - rewards.mean(axis=0)) / spreads
         blend = optimize.minimize(
             lambda shares: (special.logsumexp(rewards @ shares), special.softmax(rewards @ shares) @ rewards),
             np.full(len(parts), 1 / len(parts)),
@@ -264,7 +278,7 @@ class Learner:
             bounds=optimize.Bounds(0, 1),
             constraints=optimize.LinearConstraint(np.ones(len(parts)), 1, 1),
         ).x
-        return blend @ np.array(parts)
+        return spreads.mean() * (blend / spreads) @ np.array(parts)
 
     def _components(self, start: int) -> tuple[float, list[np.ndarray]]:
         """The loss with each rater in the cluster that suits them, and the clusters' coefficients."""

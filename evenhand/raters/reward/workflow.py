@@ -22,7 +22,7 @@ from evenhand.raters.estimates import agreement
 from evenhand.raters.feedback import Comparisons, Feedback
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.reward.linear import Layout
-from evenhand.raters.reward.methods import FOLDS, Group, Learner, groups_of
+from evenhand.raters.reward.methods import FOLDS, Group, Learner, OwnModels, groups_of
 from evenhand.raters.reward.serving import REWARD_FORMAT, Linear, Manifest, save_reward_model
 from evenhand.raters.settings import METHODS, Method, RewardSettings
 
@@ -50,7 +50,7 @@ class Training(storage.Versioned):
 class Candidates:
     """`scores` has a row for each item.
 
-    Its columns are the methods, "own N" and "alone N" for the N-th group, and whether the item was "seen" in training.
+    Its columns are the methods, the N-th group's `OwnModels` as in "own N", and whether it was "seen" in training.
     """
 
     scores: pd.DataFrame
@@ -102,7 +102,7 @@ class _Trainer:
         scores: dict[str, np.ndarray] = {method: design @ one for method, one in coefficients.items()}
         places = {id(group): at for at, group in enumerate(self.groups)}
         for group, own in learner.own_models():
-            scores |= {f"own {places[id(group)]}": design @ own.best, f"alone {places[id(group)]}": design @ own.alone}
+            scores |= {f"{kind} {places[id(group)]}": design @ one for kind, one in own._asdict().items()}
         return _Fitted(learner, coefficients[self.settings.method], scores)
 
     def validated(self, scores: np.ndarray, groups: list[Group]) -> float:
@@ -249,10 +249,9 @@ def _train_encoder(
     if best is tuned:
         encoder.save(folder)
     for at, group in enumerate(trainer.groups):
-        for name in {f"own {at}", f"alone {at}"} & best.scores.keys():
-            best.scores[name] = max(
-                frozen.scores[name], tuned.scores[name], key=lambda one: trainer.validated(one, [group])
-            )
+        if f"own {at}" in best.scores:
+            better = max(frozen, tuned, key=lambda one: trainer.validated(one.scores[f"own {at}"], [group]))
+            best.scores.update({f"{kind} {at}": better.scores[f"{kind} {at}"] for kind in OwnModels._fields})
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     return best, best is tuned

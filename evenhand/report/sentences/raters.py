@@ -256,34 +256,37 @@ def _p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def group_grid(audit: RaterAudit, *, in_full: bool = True) -> Grid:
-    columns = {"disagreement": "Disagreement", "overruled": "Overruled"}
-    more = {
-        "level_beyond": "Rates higher by",
-        "other_label": "Outvoted label",
-        "position_beyond": "Picks first more by",
-    }
-    columns |= {key: title for key, title in more.items() if in_full and any(key in one for one in audit["groups"])}
+def _by_group(audit: RaterAudit, title: str, columns: dict[str, str], found: Sequence[Finding], note: str) -> Grid:
+    """With those of the `columns` that these groups have, and which of the findings are theirs."""
+    columns = {key: heading for key, heading in columns.items() if any(key in one for one in audit["groups"])}
     rows = [
         [
             name_of(one),
-            ", ".join(_FINDINGS.get(finding, finding) for finding in one["findings"]),
+            *[", ".join(_FINDINGS.get(name, name) for name in one["findings"] if name in found)] * bool(found),
             f"{one['raters']:,}",
             *(interval(one.get(key)) for key in columns),  # type: ignore[arg-type]
         ]
-        for one in audit["groups"]
+        for one in audit["groups"] * bool(columns)
     ]
+    return Grid(title, ["Group", *["Found"] * bool(found), "Raters", *columns.values()], rows, note, 1 + bool(found))
+
+
+def group_grid(audit: RaterAudit, *, in_full: bool = True) -> Grid:
     unit = "the rating's points" if audit["form"] == "ratings" else "the chance of being chosen"
     note = (
         f"Disagreement is the distance from the other raters on a typical item, in {unit}. Overruled is the share of "
-        "a rater's preferences that the majority reverses. Neither counts harshness."
+        "a rater's preferences that the majority reverses."
     )
-    if "other_label" in columns:
-        note += " An outvoted label is a rating that another one outnumbers on that item, which does count it."
-    headings = ["Group", "Found", "Raters", *columns.values()]
-    if not in_full:
-        headings, rows = [headings[0], *headings[2:]], [[row[0], *row[2:]] for row in rows]
-    return Grid("Groups of raters", headings, rows, note, 2)
+    columns = {"disagreement": "Disagreement", "overruled": "Overruled"}
+    return _by_group(audit, "Groups of raters", columns, ["disagrees", "overruled"] if in_full else [], note)
+
+
+def _style_grid(audit: RaterAudit) -> Grid:
+    columns = {"level_beyond": "Rates higher by", "other_label": "Outvoted", "position_beyond": "Picks first more by"}
+    note = "Beside the other raters, on the same items."
+    if any("other_label" in one for one in audit["groups"]):
+        note += " Outvoted is the share of ratings that another one outnumbers, which harshness raises too."
+    return _by_group(audit, "How each group answers", columns, ["harsher", "milder", "position"], note)
 
 
 def _rater_grid(title: str, count: int, raters: Sequence[LeaningRater]) -> Grid:
@@ -328,6 +331,7 @@ def audit_grids(audit: RaterAudit) -> list[Grid]:
     grids = [
         Grid("Do groups disagree?", ["Attribute", "Found", "p"], tests, "Each p allows for all the attributes.", 2),
         group_grid(audit),
+        _style_grid(audit),
         Grid(
             "Disputed items",
             ["Item", "Group", "Raters", "Higher than others by"],
@@ -357,7 +361,7 @@ def shortfall_sentences(audit: RewardAudit) -> Iterator[str]:
     if group := worst_served(audit):
         shares = f"{percent(group['agreement']['value'])} of their preferences, where their own model gets"
         if (group["shortfall"]["low"] or 0) > 0:
-            yield f"It serves {name_of(group)} least: it shares {shares} {percent(group['own']['value'])}."
+            yield f"It falls furthest short for {name_of(group)}: it shares {shares} {percent(group['own']['value'])}."
         else:
             highest = max(one["shortfall"]["high"] or 0 for one in audit["groups"])
             yield f"No group is surely better off with its own model. The shortfall may be up to {number(highest)}."
@@ -421,7 +425,7 @@ def method_grid(audit: RewardAudit, *, in_full: bool = True) -> Grid:
         + [
             one["worst_group"] or NO_VALUE,
             number(one["lowest_agreement"]["value"]),
-            interval(one["change"], signed=True),
+            NO_VALUE if one["method"] == "pooled" else interval(one["change"], signed=True),
         ]
         * in_full
         for one in audit["methods"]
