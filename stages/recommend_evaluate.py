@@ -19,13 +19,15 @@ def main() -> None:
     models = Models(RECOMMEND.models)
     dataset = load_prepared(RECOMMEND, params.dataset)
     choice = choose_policy(dataset, params, models)
+    # The tuned policy meets the test rows even where PPO's is judged, so a new one counts as another model.
+    tested = dict.fromkeys([judged_policy(choice), "feedback"])
     Evaluation(
         RECOMMEND,
         params,
         seed,
         dataset,
         evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split, choice),
-        model=[models.folder(judged_policy(choice)) / name for name in POLICY_FILES],
+        model=[models.folder(policy) / name for policy in tested for name in POLICY_FILES],
         made_from=[models.baseline, *map(models.folder, LEARNED)],
     ).run()
 

@@ -156,9 +156,13 @@ class RecommendSection(AuditSection):
         yield from feedback.in_short(self)
         if self.is_tuned and "advice" not in self.details:
             yield f"This is {self.subject_of_advice}."
-        tuned = self.results.figures_on("test").get("feedback", {})
-        if self.chosen == "ppo" and self.verdict == "pass" and self.is_tuned and not is_met(tuned):
+        if self._passes_only_before_feedback:
             yield "The tuned policy does not pass."
+
+    @property
+    def _passes_only_before_feedback(self) -> bool:
+        is_of_ppo = self.is_tuned and self.chosen == "ppo" and self.verdict == "pass"
+        return is_of_ppo and not is_met(self.results.figures_on("test")["feedback"])
 
     def _with_advice(self, brief: Brief) -> Brief:
         advice = self.details["advice"]
@@ -182,6 +186,7 @@ class RecommendSection(AuditSection):
         elif (
             self.details.get("choice", {}).get("reason") == "loses_value"
             and not self.details["feedback_effect"]["is_worse_on_both"]
+            and not self._passes_only_before_feedback
             and feedback.gains_agreement(self)
         ):
             text = "If the raters' view is worth that loss, judge the tuned policy."
