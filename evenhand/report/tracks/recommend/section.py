@@ -285,7 +285,11 @@ class RecommendSection(AuditSection):
         return {name: self.policy_title(name) for name in POLICIES}
 
     def offered(self) -> Offered:
-        return offered(list(self.policies.values()), self.details["shelves"], self._titles)
+        found = offered(list(self.policies.values()), self.details["shelves"], self._titles)
+        categories = self.details["dataset"].get("items", {}).get("categories", [])
+        if self.is_by_category and any(isinstance(own, list) and len(own) > 1 for own in categories):
+            return found._replace(title="Who is offered what: the mix of categories, with an item in each of its own")
+        return found
 
     def learning(self) -> Chart:
         curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
