@@ -191,6 +191,11 @@ def test_a_text_model_loads_in_transformers_and_gives_what_was_judged(tmp_path, 
             batch = tokenizer(list(held.prompt + "\n" + side), padding=True, truncation=True, return_tensors="pt")
             rewards.append(model(**batch).logits[:, 0].numpy())
         assert rewards[-1] == pytest.approx(ours.score(pd.DataFrame({"prompt": held.prompt, "item": side})), abs=0.02)
+    # As TRL's trainers call it, on a conversation.
+    turns = [{"role": "user", "content": held.prompt.iloc[0]}, {"role": "assistant", "content": held.chosen.iloc[0]}]
+    texts = [tokenizer.apply_chat_template(turns, tokenize=False), "Question " * 20]
+    batch = tokenizer(texts, return_tensors="pt", padding=True, padding_side="right", add_special_tokens=False)
+    assert model(**batch).logits[0, 0].item() == pytest.approx(rewards[0][0], abs=0.02)
     hits = pd.Series((1 + np.sign(rewards[0] - rewards[1])) / 2).groupby(held.rater.to_numpy()).mean()
     assert hits.mean() == pytest.approx(audit["agreement"]["value"], abs=0.03)
 

@@ -1,9 +1,12 @@
 """A reward model on a Hugging Face model: a sequence classifier with one output, which is what TRL takes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import torch
 import transformers
+from tokenizers import processors
 from torch import Tensor, nn
 
 from evenhand.core.errors import InputError
@@ -14,11 +17,29 @@ from evenhand.raters.feedback import Comparisons
 from evenhand.raters.reward.linear import texts_of
 from evenhand.raters.settings import EncoderSettings
 
+# A conversation is read as in training.
+_CHAT_TEMPLATE = "{{ messages | map(attribute='content') | map('trim') | join('\\n') }}"
+
 
 def inputs_of(items: pd.DataFrame) -> list[str]:
     """The prompt and the text as one string, as TRL gives them to a reward model."""
     prompts = items["prompt"] if "prompt" in items else [""] * len(items)
     return [f"{prompt}\n{text}" if prompt else text for prompt, text in zip(prompts, texts_of(items), strict=True)]
+
+
+def _as_trl_reads(tokenizer: Any, *, needs_end_token: bool) -> Any:
+    """TRL asks for no special tokens. This tokenizer never adds any, so all callers get the reward that was judged."""
+    backend = tokenizer.backend_tokenizer
+    if not needs_end_token:
+        backend.post_processor = processors.Sequence([])
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=tokenizer.model_max_length,
+        # Two options share their beginning, so it is the end of a long text that must be read.
+        truncation_side="left",
+        chat_template=_CHAT_TEMPLATE,
+        **tokenizer.special_tokens_map,
+    )
 
 
 class Encoder(SequenceModel):
@@ -32,13 +53,15 @@ class Encoder(SequenceModel):
         ) as options:
             config = transformers.AutoConfig.from_pretrained(**options)
             config.id2label, config.label2id, config.problem_type = {0: "reward"}, {"reward": 0}, "regression"
-            # Two options share their beginning, so it is the end of a long text that must be read.
-            tokenizer = transformers.AutoTokenizer.from_pretrained(truncation_side="left", **options)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(**options)
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
                 config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True, **options
             )
         refuse_without_words(name, tokenizer)
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise InputError(f"{name} has no tokenizer.json, nor one that can be converted. Choose another model.")
         check_body(name, model, report)
+        tokenizer = _as_trl_reads(tokenizer, needs_end_token=config.is_encoder_decoder)
         super().__init__(name, model, tokenizer, settings.device, settings.max_length)
         heads = [path for path, one in model.named_modules() if isinstance(one, nn.Linear) and one.out_features == 1]
         if not heads:
