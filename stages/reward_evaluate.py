@@ -4,7 +4,6 @@ from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import DATA, REWARD
 from evenhand.data.dataset import load_prepared
-from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.holdout import Evaluation
@@ -12,14 +11,13 @@ from evenhand.project.staleness import refuse_other_data
 from evenhand.raters.params import CANDIDATES, DELIVERED, DELIVERED_REWARDS, RewardParams, read_data_set
 from evenhand.raters.reward.judging import evaluate
 from evenhand.raters.reward.workflow import Candidates
-from evenhand.raters.settings import FeedbackSpec
 
 
 @worded_for("file")
 def main() -> None:
     declare_inputs("reward_evaluate")
     params, seed = load_track(RewardParams, REWARD.name)
-    data = read_data_set(load_spec(FeedbackSpec, DATA / params.dataset), DATA / params.dataset)
+    data = read_data_set(DATA / params.dataset)
     raters, candidates = load_prepared(REWARD, params.dataset), Candidates.load(CANDIDATES)
     refuse_other_data(REWARD, raters.about, data.about)
     Evaluation(

@@ -3,11 +3,13 @@
 from evenhand.core.console import run_and_exit
 from evenhand.core.tracks import REWARD
 from evenhand.messages.notice import worded_for
+from evenhand.project.dependencies import declare_inputs
 from evenhand.project.pages import draw_track
 
 
 @worded_for("file")
 def main() -> None:
+    declare_inputs("reward_page")
     draw_track(REWARD)
 
 

@@ -27,7 +27,7 @@ LISTS = DataKind("evenhand.tabular.ranking.dataset:ListsSpec", "evenhand.tabular
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
 TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text",))
 CASES = DataKind("evenhand.llm.settings:CaseSpec", "evenhand.llm.cases:read_cases", ())
-FEEDBACK = DataKind("evenhand.raters.settings:FeedbackSpec", "evenhand.raters.params:read_data_set", ())
+FEEDBACK = DataKind("evenhand.raters.settings:FeedbackSpec", "evenhand.raters.reading:load_feedback", ())
 # Rows that a model has already decided on. They have no dataset.yaml.
 PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", (), is_split=False)
 
@@ -174,7 +174,6 @@ RATERS = Track(
     "Raters",
     settings="evenhand.raters.params:RatersParams",
     data=FEEDBACK._replace(is_split=False),
-    run="evenhand.raters.params:audit_data_set",
     section="evenhand.report.tracks.raters:RatersSection",
     template="raters.yaml",
 )

@@ -137,13 +137,12 @@ def _without_mitigation(stages: Any) -> list[str]:
 def _stage_of_one_step(track: Track) -> dict[str, object]:
     """The entry of a track that has one step, and so none in this repository's dvc.yaml."""
     editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
-    tested = [] if track.only_audits else [{track.test_metrics.as_posix(): {"cache": False}}]
     stage: dict[str, object] = {
         "desc": track.title,
         "cmd": f"evenhand stage {track.name}",
         "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
         "params": ["seed", track.name],
-        "outs": [track.results.as_posix(), *editable, *tested],
+        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
     if track == AUDIT:

@@ -20,7 +20,7 @@ from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.model_store import MODEL_SUFFIXES
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
-from evenhand.core.tracks import AUDIT, DATA, RATERS, REWARD, SIMULATION_FILES, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, REWARD, SIMULATION_FILES, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
@@ -241,6 +241,10 @@ def reward_encoder(params: Params) -> str | None:
     return str(name) if name else None
 
 
+def _encoder_folder(params: Params) -> Iterable[Path]:
+    return _paths(reward_encoder(params), Path())
+
+
 def _scenarios(params: Params) -> Iterable[Path]:
     kinds = ("environments", "agents", "simulation_metrics", "simulation_rewards")
     with importing_from(SIMULATION_FILES):
@@ -280,13 +284,17 @@ FINDERS: dict[str, list[Finder]] = {
     "llm_prepare": [data_set_files("llm")],
     "llm_debias": [_pretrained("llm"), _metrics("llm")],
     "llm_evaluate": [_metrics("llm")],
-    "reward_train": [data_set_files("reward"), lambda params: _paths(reward_encoder(params), Path())],
+    "raters_audit": [data_set_files("raters")],
+    "reward_train": [data_set_files("reward"), _encoder_folder],
     "reward_evaluate": [data_set_files("reward")],
+    # So that a page is drawn again, without its pass, although the stages before it are frozen.
+    "raters_page": [data_set_files("raters")],
+    "reward_page": [data_set_files("reward"), _encoder_folder],
     "simulate": [_scenarios],
     "simulate_deploy": [_classifier, _deployed],
 }
 FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
-FINDERS |= {AUDIT.name: [_beside_the_audited], RATERS.name: [data_set_files(RATERS.name)]}
+FINDERS[AUDIT.name] = [_beside_the_audited]
 
 
 def _texts(value: Any) -> Iterator[str]:

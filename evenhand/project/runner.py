@@ -11,11 +11,11 @@ from evenhand.core.errors import InputError, did_you_mean, needing
 from evenhand.core.params import PIPELINE_FILE, computing_as_set, load_params, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import AUDIT, DATA, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
-from evenhand.data.spec import SPEC_FILE, load_spec
+from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.audited_data import digests_of_keys
 from evenhand.project.definition import definition_folder, keep_outputs_ignored
-from evenhand.project.dependencies import declare_inputs, named_inputs
+from evenhand.project.dependencies import declare_inputs
 from evenhand.project.upgrade import left_to_the_user, needs_upgrade, upgrade_project
 
 if TYPE_CHECKING:
@@ -71,17 +71,15 @@ def _run_step(track: Track) -> None:
     if track == AUDIT:
         _run_audit(settings)
         return
-    dataset, inputs = None, []
+    dataset = None
     if track.data:
         folder = DATA / settings.dataset
         spec = load_spec(import_object(track.data.spec), folder)
-        splitting = (settings.split, seed) if track.has_data_set else ()
-        dataset = import_object(track.data.prepare)(spec, folder, *splitting)
-        inputs = [folder / SPEC_FILE, *named_inputs(track.name)]
+        dataset = import_object(track.data.prepare)(spec, folder, settings.split, seed)
         show_notes(dataset.about["notes"])
     results = import_object(track.run)(dataset, settings, seed)
-    results.made_from(inputs).save()
-    if not (results.test or track.only_audits):
+    results.save()
+    if not results.test:
         # The stage declares the file, so DVC needs it even when it is empty.
         storage.write_json(track.test_metrics, {})
     draw_track(track, is_fresh=True)

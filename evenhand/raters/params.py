@@ -11,6 +11,7 @@ from evenhand.core.config import Settings, Text
 from evenhand.core.results import TrackResults, seeded_parameters
 from evenhand.core.tracks import REWARD
 from evenhand.data.dataset import Dataset
+from evenhand.data.spec import load_spec
 from evenhand.data.splits import SPLITS
 from evenhand.raters.reading import FeedbackAbout, FeedbackData, load_feedback
 from evenhand.raters.results import RatersDetails
@@ -32,9 +33,9 @@ class RewardParams(RewardSettings):
     dataset: Text
 
 
-def read_data_set(spec: FeedbackSpec, folder: Path) -> FeedbackData:
+def read_data_set(folder: Path) -> FeedbackData:
     """In a project, feedback goes by the name of its folder."""
-    data = load_feedback(spec, folder)
+    data = load_feedback(load_spec(FeedbackSpec, folder), folder)
     return replace(data, about={**data.about, "name": folder.name})
 
 

@@ -144,7 +144,7 @@ def test_check_drops_a_file_that_has_moved(project):
     assert dependencies()["tabular_prepare"] == {"data/${tabular.dataset}", "b.csv"}
 
 
-@pytest.mark.parametrize("stage", [name for name in FINDERS if name not in ("audit", "raters")])
+@pytest.mark.parametrize("stage", [name for name in FINDERS if name != "audit"])
 def test_a_stage_lists_its_files_before_anything_else(stage):
     assert re.search(rf'def main.*\n    declare_inputs\("{stage}"\)', (ROOT / f"stages/{stage}.py").read_text())
 

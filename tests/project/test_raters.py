@@ -1,5 +1,6 @@
 """A project around raters' feedback: the raters and reward tracks."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from evenhand.project.init import plan
 from evenhand.project.init.repository import Repository
 from evenhand.raters.reward.serving import load_reward_model
 from tests.helpers import evenhand, tiny_encoder
+from tests.manual import run_command
 from tests.project.driver import ENVIRONMENT, Project
 
 RATINGS = ("--csv", "ratings.csv", "--rater", "who", "--item", "film", "--rating", "stars")
 EVERYTHING = (*RATINGS, "--raters", "people.csv", "--items", "films.csv", "--sensitive", "sex")
-STAGES = ("raters", "reward_train", "reward_evaluate", "reward_page", "report")
+STAGES = ("raters_audit", "raters_page", "reward_train", "reward_evaluate", "reward_page", "report")
 LENIENT = ("--require", "shortfall=0.2", "disagreement=3")
 
 
@@ -28,6 +30,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("DVC_TEST", "1")
     write_feedback()
 
 
@@ -56,6 +59,13 @@ def write_feedback(raters=400, films=12):
 
 def read(path):
     return yaml.safe_load(Path(path).read_text())
+
+
+def repro(target=""):
+    """The stages that ran, in this process."""
+    printed, status = run_command(f"dvc repro {target}")
+    assert status == 0, printed
+    return re.findall(r"Running stage '(\w+)'", printed)
 
 
 def run_stages(*names):
@@ -116,7 +126,7 @@ def test_beside_another_track_each_rule_goes_to_its_own(without_git, monkeypatch
     params = read("params.yaml")
     assert (params["audit"]["require"], params["raters"]["audit"]["require"]) == ([rules[1]], [rules[2]])
     Project(Path()).set({"gate": True})
-    run_stages("check", "audit", "raters", "report")
+    run_stages("check", "audit", *STAGES[:2], "report")
     assert read("metrics/validation/audit.json")["impact_ratio_verdict"] == "pass"
     assert read("metrics/validation/raters.json")["disagreement_verdict"] == "fail"
     assert evenhand("stage", "gate") == 1
@@ -145,6 +155,7 @@ def test_no_change_leaves_a_pass_standing(without_git, monkeypatch, capsys):
     # As after `dvc commit`, which makes DVC take the old results for new.
     monkeypatch.setattr(dvc_state, "in_workspace", lambda *_: dvc_state.Changes())
     run_stages(*STAGES, "gate")
+    assert all("Pass: every" in track.page.read_text() for track in (RATERS, REWARD))
     edits = {
         "data/ratings/ratings.csv": lambda text: f"{text}r0,f0,5\n",
         "data/ratings/people.csv": lambda text: text.replace(",F", ",M", 1),
@@ -159,6 +170,8 @@ def test_no_change_leaves_a_pass_standing(without_git, monkeypatch, capsys):
             capsys.readouterr()
             assert evenhand("report", track.results) == 2
             assert ("min_size" if name == "params.yaml" else path.name) in capsys.readouterr().err
+        run_stages("raters_page", "reward_page")
+        assert not any("Pass: every" in track.page.read_text() for track in (RATERS, REWARD))
         assert evenhand("stage", "gate") == 3
         if name != "params.yaml":
             assert evenhand("stage", "reward_evaluate") == 2
@@ -172,7 +185,8 @@ def test_an_encoders_folder_is_watched(without_git, monkeypatch, capsys):
     encoder = tiny_encoder(Path("tiny"))
     assert evenhand("init", "p", *EVERYTHING, "--track", "reward", "--model", encoder) == 0
     monkeypatch.chdir("p")
-    assert str(Path("../tiny").resolve()) in read("dvc.yaml")["stages"]["reward_train"]["deps"]
+    stages = read("dvc.yaml")["stages"]
+    assert all(str(Path("../tiny").resolve()) in stages[name]["deps"] for name in ("reward_train", "reward_page"))
     Project(Path()).set({"reward.model.epochs": 0})
     monkeypatch.setattr(dvc_state, "in_workspace", lambda *_: dvc_state.Changes())
     run_stages("reward_train", "reward_evaluate")
@@ -187,19 +201,19 @@ def test_under_dvc_a_rule_trains_nothing_and_an_experiment_leaves_the_test_rater
     assert evenhand("init", "p", *EVERYTHING, *LENIENT) == 0
     monkeypatch.chdir("p")
     project = Project(Path())
-    assert project.repro() == [*STAGES, "gate"]
+    assert repro() == [*STAGES, "gate"]
     project.run("git", "add", ".")
     project.run("git", "commit", "--message", "First run")
     kept = project.run("git", "ls-files").split()
     assert not [name for name in kept if name.endswith((".csv", ".parquet", ".npz", ".html", "results.json"))]
 
     project.set({"reward.audit.require": ["shortfall=0.3"], "reward.audit.confidence": 0.9})
-    assert project.repro("reward_evaluate") == ["reward_evaluate"]
+    assert repro("reward_evaluate") == ["reward_evaluate"]
     assert project.read("metrics/test/reward.json")["delivered"]["worst_shortfall_verdict"] == "pass"
 
-    project.run("dvc", "exp", "run", "reward_evaluate", "-S", "reward.method=pooled")
+    assert run_command("dvc exp run reward_evaluate -S reward.method=pooled")[1] == 0
     assert project.read("metrics/test/reward.json") == {}
     assert TrackResults.load(REWARD.results).details["audit"]["verdict"] == "undecided"
-    assert "worst_shortfall" in project.run("dvc", "metrics", "diff")
+    assert "worst_shortfall" in run_command("dvc metrics diff")[0]
     assert evenhand("compare") == 0
     assert "method=pooled" in capsys.readouterr().out

@@ -1,4 +1,31 @@
-# What `init` adds to a project's dvc.yaml and params.yaml for the raters track. Its one stage is made for it.
+# What `init` adds to a project's dvc.yaml and params.yaml for the raters track.
+stages:
+  raters_audit:
+    desc: Find who disagrees, who is overruled, and who leans
+    cmd: evenhand stage raters_audit
+    deps:
+      - data/${raters.dataset}
+    params:
+      - seed
+      - raters
+    outs:
+      - plots/raters/results.json
+    metrics:
+      - metrics/validation/raters.json: {cache: false}
+
+  raters_page:
+    desc: Draw the track's page
+    cmd: evenhand stage raters_page
+    deps:
+      - plots/raters/results.json
+      - data/${raters.dataset}
+    params:
+      - seed
+      - raters
+    outs:
+      - plots/raters/slices.csv: {persist: true}
+      - plots/raters/report.html: {persist: true}
+
 plots:
   - How far each group of raters disagrees with the others:
       template: bar_horizontal
