@@ -105,6 +105,7 @@ def test_tables_of_one_name_all_arrive(without_git):
         ((*EVERYTHING, "--track", "reward", "--quote"), "--quote is for the raters track"),
         ((*EVERYTHING, "--track", "reward", "--require", "alpha>=0.5"), "alpha>=0.5 is for the raters track"),
         ((*EVERYTHING, "--require", "shortfal=0.05"), "Did you mean 'shortfall'"),
+        ((*EVERYTHING, "--require", "fpr=0.1", "--track", "raters", "simulate"), "has no metric 'fpr'"),
         ((*EVERYTHING, "--track", "tabular"), "--rater is for raters' feedback"),
         (("--csv", "pairs.csv"), "For raters' feedback, give --track raters reward"),
         ((*RATINGS, "--sensitive", "sex"), "no column 'sex'"),

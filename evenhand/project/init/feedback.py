@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evenhand.core import config
 from evenhand.core.errors import InputError, counted, did_you_mean
 from evenhand.core.options import options_of
-from evenhand.core.tracks import RATERS, RECOMMEND, REWARD, TABULAR, TEXT, Track
+from evenhand.core.tracks import RATERS, RECOMMEND, REWARD, TABULAR, TEXT, Track, find_track
 from evenhand.data.columns.attributes import band_edges
 from evenhand.data.io.chunks import read_whole
 from evenhand.data.table import ReadOptions
@@ -69,9 +69,14 @@ class Draft(NamedTuple):
 
 
 def takes_rule(rule: object, track_names: Sequence[str]) -> bool:
-    """Whether a rule is left to these tracks. Beside others, its metric decides."""
-    own = [name for name in track_names if name in (RATERS.name, REWARD.name)]
-    return bool(own) and (len(own) == len(track_names) or _metric_of(rule) in _TRACK_OF_METRIC)
+    """Whether a rule is left to these tracks. Beside others that have rules, its metric decides."""
+    tracks = list(map(find_track, track_names))
+    return not set(TRACKS).isdisjoint(tracks) and (_are_alone(tracks) or _metric_of(rule) in _TRACK_OF_METRIC)
+
+
+def _are_alone(tracks: Sequence[Track]) -> bool:
+    """Whether no other track reads the file."""
+    return not any(track.data and track not in TRACKS for track in tracks)
 
 
 def _metric_of(rule: object) -> str:
@@ -93,9 +98,10 @@ def draft(options: InitOptions, tracks: Sequence[Track], inferences: Inferences)
     for name in (one for one in _OF_A_MODEL if getattr(options, one) and one not in given and REWARD in tracks):
         inferences.infer(f"{option(name)} is for the other track's model, and not for the reward model.")
     changes = _rules(given.pop("require", []), tracks)
-    for track, kind in _JUDGING.items():
-        changes |= {f"{track.name}.audit.{key}": given[key] for key in kind.model_fields if key in given}
-    changes = {key: value for key, value in changes.items() if key.partition(".")[0] in [one.name for one in tracks]}
+    for track in (one for one in TRACKS if one in tracks):
+        judging = {key: given[key] for key in _JUDGING[track].model_fields if key in given}
+        config.parse(_JUDGING[track], judging, "options")
+        changes |= {f"{track.name}.audit.{key}": value for key, value in judging.items()}
     if (model := given.pop("model", None)) and model != "linear":
         changes[_ENCODER] = as_stages_find_it(model)
 
@@ -116,7 +122,7 @@ def draft(options: InitOptions, tracks: Sequence[Track], inferences: Inferences)
 def _given(options: InitOptions, tracks: Sequence[Track]) -> Keys:
     """The options that these tracks take. Any other is refused, unless another track is there to look at it."""
     taken = options_of(RatersOptions)
-    if not any(track.data and track not in TRACKS for track in tracks):
+    if _are_alone(tracks):
         known = {"csv", "reading", "audit", "groups", "feedback", *taken, *_ALSO_FOR}
         own = [one.name for one in fields(options) if getattr(options, one.name)]
         if idle := [name for name in (*options.audit, *own) if name not in known]:
@@ -128,10 +134,6 @@ def _given(options: InitOptions, tracks: Sequence[Track]) -> Keys:
     for name, track in (("quote", RATERS), *((name, REWARD) for name in _OF_A_MODEL)):
         if name in given and track not in tracks:
             raise InputError(f"{option(name)} is for the {track.name} track. Add it to --track.")
-    for kind in _JUDGING.values():
-        config.parse(
-            kind, {key: given[key] for key in kind.model_fields if key in given.keys() - {"require"}}, "options"
-        )
     return given
 
 
