@@ -15,6 +15,11 @@ def prompt_by_name(column: str) -> str:
 
 
 @Kind
+def prompt_unused(column: str) -> str:
+    return f"most values of {column!r} occur once, so the options are compared across them."
+
+
+@Kind
 def rows_are_raters() -> str:
     return f"each row is taken for one rater. If a rater has several rows, name them with {option('rater')}."
 
@@ -32,6 +37,11 @@ def attributes_unused(columns: list[str]) -> str:
 @Kind
 def attribute_banded(column: str, edges: list[float]) -> str:
     return f"{column!r} is cut into bands at {' and '.join(map(str, edges))}. Choose your own with {option('bins')}."
+
+
+@Kind
+def names_joined(columns: list[str], count: int) -> str:
+    return f"in {listing(columns)}, names that differ only in case are one ({counted(count, 'such spelling')})."
 
 
 @Kind
@@ -87,6 +97,11 @@ def not_measured(subject: str, reason: str, others: int, min_size: int | None) -
 
 
 @Kind
+def labels_outvoted(group: str) -> str:
+    return f"A majority vote may outvote {group} more often than that, and nothing shows that this is only harshness."
+
+
+@Kind
 def no_groups_of_raters() -> str:
     return f"There are no two groups of raters to compare. Name their attributes with {option('sensitive')}."
 
@@ -104,6 +119,11 @@ def own_model_too_weak(group: str) -> str:
 @Kind
 def own_model_still_learning(group: str) -> str:
     return f"The own model of {group} still gains with more raters, and with more the shortfall may be too large."
+
+
+@Kind
+def no_new_texts() -> str:
+    return "Too few texts were new to the model, so nothing shows that it has done more than remember them."
 
 
 @Kind

@@ -4,7 +4,8 @@ import ast
 import fnmatch
 import json
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from evenhand.data.columns.numbers import parse_numbers, read_quantities
 from evenhand.data.table import Table, column_key
 from evenhand.messages import raters as said
 from evenhand.messages.notice import option
+from evenhand.raters.feedback import is_text
 from evenhand.raters.settings import FeedbackSpec
 
 _SIDES = {"a": 1.0, "b": 0.0, "left": 1.0, "right": 0.0, "first": 1.0, "second": 0.0}
@@ -28,16 +30,34 @@ _TIES += ["tiebothbad", "bothbad", "bothgood"]
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 # As JSON has it, or as Python prints it.
 _CONVERSATION = re.compile(r"""\[\s*\{\s*(["'])(role|content)\1\s*:""")
+_IDENTIFIER = re.compile(r"\S*\d\S*")
 MOST_POINTS = 15
 
 
 def read_names(table: Table, *columns: str) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each column's codes into one sorted list of names or texts. Case matters, and a blank is the empty name."""
+    """Each column's codes into one list of names or texts, in their commonest spellings. A blank is the empty name."""
     parts = [distinct(_with_plain_text(table, name), name) for name in columns]
-    texts = [_as_name(text) for _, own in parts for text in own]
-    ranks, names = pd.factorize(np.array(texts, dtype=object), sort=True)
+    texts = np.array([_as_name(text) for _, own in parts for text in own], dtype=object)
+    ranks, keys = pd.factorize(name_keys(texts), sort=True)
+    counts = np.concatenate([np.bincount(codes, minlength=len(own)) for codes, own in parts])
+    names, order = np.empty(len(keys), dtype=object), np.argsort(counts, kind="stable")
+    names[ranks[order]] = texts[order]
+    if respelled := int((names[ranks] != texts).sum()):
+        table.note(said.names_joined(list(columns), respelled))
     starts = np.cumsum([0, *(len(own) for _, own in parts)])
     return [ranks[start + codes] for start, (codes, _) in zip(starts, parts, strict=False)], names
+
+
+def name_keys(names: Iterable[str]) -> np.ndarray:
+    """What all spellings of a name share. In a text, and in an identifier such as dQw4w9, case matters."""
+
+    def key(name: str) -> str:
+        if not name.isascii():
+            name = unicodedata.normalize("NFC" if is_text(name) else "NFKC", name)
+        is_word = name.islower() or name.isupper() or name.istitle() or name[1:].islower()
+        return value_key(name) if is_word and not is_text(name) and not _IDENTIFIER.fullmatch(name) else name
+
+    return np.array([key(name) for name in names], dtype=object)
 
 
 def _as_name(text: str) -> str:
@@ -130,7 +150,7 @@ def read_choices(table: Table, spec: FeedbackSpec, sides: Sequence[np.ndarray], 
     assert spec.choice is not None
     assert spec.option_a is not None
     assert spec.option_b is not None
-    (codes,), texts = read_names(table, spec.choice)
+    (codes,), texts = read_names(replace(table, notes=[]), spec.choice)
     is_blank = np.asarray(read_categories(table, spec.choice, outcome=True).isna())
     if spec.choices:
         stated = dict(zip(map(value_key, spec.choices), [1.0, 0.0, *[0.5] * len(spec.choices)], strict=False))
@@ -156,13 +176,10 @@ def read_choices(table: Table, spec: FeedbackSpec, sides: Sequence[np.ndarray], 
 
 
 def _by_name(texts: np.ndarray, codes: np.ndarray, sides: Sequence[np.ndarray], names: np.ndarray) -> np.ndarray:
-    """The outcome where the choice names one option, exactly or else apart from its case."""
-    outcome = np.full(len(codes), np.nan)
-    for spelled in (str.casefold, str):
-        keys = pd.factorize(np.array([*map(spelled, texts), *map(spelled, names)], dtype=object))[0]
-        is_a, is_b = (keys[codes] == keys[len(texts) + side] for side in sides)
-        outcome = np.where(is_a != is_b, is_a, np.where(is_a & np.isnan(outcome), 0.5, outcome))
-    return outcome
+    """The outcome where the choice names an option."""
+    keys = pd.factorize(name_keys([*texts, *names]))[0]
+    is_a, is_b = (keys[codes] == keys[len(texts) + side] for side in sides)
+    return np.where((is_a | is_b) & (texts != "")[codes], (1.0 + is_a - is_b) / 2, np.nan)
 
 
 def _one_reading(table: Table, name: str, by_side: np.ndarray, by_name: np.ndarray, is_blank: np.ndarray) -> np.ndarray:

@@ -87,6 +87,7 @@ class Feedback:
         items: Each one's `name` and the `row` in which it first occurs, and any `prompt`, `text` and `judged` group.
         features: The items' features, which may be none.
         knows_raters: False if nothing says who gave an answer, so that each prompt stands for a rater.
+        scale: The worst and the best rating that were given, as they were written.
     """
 
     form: Form
@@ -99,6 +100,7 @@ class Feedback:
     items: pd.DataFrame
     features: pd.DataFrame = field(default_factory=pd.DataFrame)
     knows_raters: bool = True
+    scale: list[float] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.answer)
@@ -115,14 +117,21 @@ class Feedback:
     @cached_property
     def has_texts(self) -> bool:
         """Whether the items' names are themselves texts, and no titles or identifiers."""
-        names = self.items["name"].iloc[:: len(self.items) // 1000 + 1]
-        return bool(np.mean([len(name.split()) >= TEXT_WORDS or len(name) >= TEXT_LENGTH for name in names]) >= 0.5)
+        return are_texts(self.items["name"].to_numpy())
 
     @cached_property
     def comparisons(self) -> Comparisons:
         if self.second is not None:
             return Comparisons(self.rater, self.first, self.second, self.answer)
         return compare_ratings(self.rater, self.first, self.answer, self.prompts[self.first])
+
+
+def is_text(name: str) -> bool:
+    return len(name) >= TEXT_LENGTH or name.count(" ") >= TEXT_WORDS - 1
+
+
+def are_texts(names: np.ndarray) -> bool:
+    return bool(np.mean([is_text(name) for name in names[:: len(names) // 1000 + 1]]) >= 0.5)
 
 
 def compare_ratings(rater: np.ndarray, item: np.ndarray, rating: np.ndarray, prompt: np.ndarray) -> Comparisons:

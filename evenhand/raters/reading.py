@@ -12,8 +12,9 @@ from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.data.about import Inputs, SourceAbout
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.attributes import MAX_ATTRIBUTES, MOST_UNBANDED, Regrouping, band_edges, read_attributes
-from evenhand.data.columns.categories import MISSING, show_missing
+from evenhand.data.columns.categories import MISSING, MISSING_TEXT, show_missing
 from evenhand.data.columns.numbers import parse_if_numeric
+from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.features.inputs import describe_inputs, read_features
 from evenhand.data.features.screening import protected_attribute, screened
 from evenhand.data.io.chunks import read_whole
@@ -22,8 +23,8 @@ from evenhand.data.spec import data_files
 from evenhand.data.table import ReadOptions, Table, column_key, first_repeat
 from evenhand.messages import raters as said
 from evenhand.messages.notice import as_stored, option
-from evenhand.raters.answers import rating_columns, read_choices, read_names, read_ratings
-from evenhand.raters.feedback import Feedback, Form
+from evenhand.raters.answers import name_keys, rating_columns, read_choices, read_names, read_ratings
+from evenhand.raters.feedback import Feedback, Form, are_texts
 from evenhand.raters.settings import FORMS, FeedbackSpec
 
 LIKE_A_RATER = ("rater", "annotator", "worker", "judge", "labeler", "labeller", "respondent", "participant", "user")
@@ -111,7 +112,9 @@ def read_feedback(
         raise InputError(f"{table.name} holds no answer.")
     sides = len(answers.sides)
     rows, options = np.tile(answers.row, sides), np.concatenate(answers.sides)
-    _refuse_blank(table, rows, answers.options[options] == "", "an option or an item")
+    # A reply may be empty.
+    if not are_texts(answers.options):
+        _refuse_blank(table, rows, (answers.options == "")[options], "an option or an item")
     prompts = _Names(np.zeros(len(table), int), np.array([""]))
     if spec.prompt:
         (codes,), texts = read_names(table, spec.prompt)
@@ -151,6 +154,7 @@ def read_feedback(
         described,
         features,
         knows_raters,
+        [float(end(answers.answer)) * (-1 if spec.lower_is_better else 1) for end in (np.min, np.max)] * (sides == 1),
     )
     return feedback, inputs
 
@@ -169,8 +173,12 @@ def _with_a_form(table: Table, spec: FeedbackSpec) -> FeedbackSpec:
     if found:
         table.note(said.form_by_names(list(map(str, found.values()))))
     if not spec.prompt and (column := table.find("prompt")):
-        table.note(said.prompt_by_name(column))
-        found["prompt"] = column
+        # Options such as models, which meet on prompts that are asked once, can only be compared across those.
+        first = getattr(spec, form[0]) or found.get(form[0])
+        are_names = first is not None and not are_texts(read_names(replace(table, notes=[]), first)[1])
+        is_idle = are_names and table.cells[column].duplicated(keep=False).mean() < 0.5
+        table.note(said.prompt_unused(column) if is_idle else said.prompt_by_name(column))
+        found["prompt"] = None if is_idle else column
     if not (spec.rater or spec.one_row_each):
         found["rater"] = table.find("rater")
     spec = spec.model_copy(update={key: [name] if key == "rating" else name for key, name in found.items()})
@@ -235,7 +243,12 @@ def read_raters(table: Table, spec: FeedbackSpec) -> pd.DataFrame:
 def _who_answered(table: Table, spec: FeedbackSpec, answers: _Answers) -> _Names | None:
     if spec.rater:
         (codes,), names = read_names(table, spec.rater)
-        _refuse_blank(table, answers.row, names[codes[answers.row]] == "", f"the rater in {spec.rater!r}")
+        _refuse_blank(
+            table,
+            answers.row,
+            pd.Index(names).str.casefold().isin(MISSING_TEXT)[codes[answers.row]],
+            f"the rater in {spec.rater!r}",
+        )
         return _Names(codes[answers.row], names)
     likely = [name for name in table.cells if column_key(name).removesuffix("id") in LIKE_A_RATER]
     is_wide = bool(spec.rating) and not spec.item
@@ -261,7 +274,7 @@ def _read_attributes(
     places = [(table, rater.codes, rows)]
     if own is not None:
         (codes,), names = read_names(own, spec.rater or next(iter(own.cells)))
-        whose = pd.Index(rater.names).get_indexer(names)[codes]
+        whose = pd.Index(name_keys(rater.names)).get_indexer(name_keys(names))[codes]
         if not (listed := len(np.unique(whose[whose >= 0]))):
             raise InputError(
                 f"{own.name} lists none of the raters: it has {listing(names, 3)}, not {listing(rater.names, 3)}."
@@ -299,12 +312,19 @@ def _groups_in(table: Table, name: str, spec: FeedbackSpec) -> pd.Categorical:
     """A quantity such as age is cut into bands, since a group for each year would be too small to show anything."""
     regrouping = _regrouping(table, spec)
     explained = regrouping.regrouped_columns(table) | set(map(table.find, spec.categorical))
-    if table.column(name) not in explained and (parsed := parse_if_numeric(table, name)) is not None:
+    if (parsed := parse_if_numeric(table, name)) is not None:
         numbers = parsed.values[~np.isnan(parsed.values)]
         is_quantity = vocabulary.kind_of_name(name) == "quantity" or (numbers % 1).any()
-        if is_quantity and len(pd.unique(numbers)) > MOST_UNBANDED:
+        if table.column(name) not in explained and is_quantity and len(pd.unique(numbers)) > MOST_UNBANDED:
             table.note(said.attribute_banded(name, edges := band_edges(table, name)))
             regrouping = Regrouping(bins={name: edges})
+        is_banded = table.column(name) in map(table.column, regrouping.bins)
+        for code in unstated_sentinels(numbers, table, name, spec.filter) if is_banded else ():
+            raise InputError(
+                f"{table.place(int((parsed.values == code.value).argmax()))}: {code.value:g} in {name!r} looks like a "
+                f"code for no answer. If it is, give {option('missing', f'{code.value:g}')}. If it is a real value, "
+                f"give a {option('filter')} whose bound admits it."
+            )
     return read_attributes(table, [name], regrouping)[name]
 
 
@@ -352,7 +372,7 @@ class _ItemFacts:
         if (is_repeat := pd.Series(codes).duplicated().to_numpy()).any():
             at = int(is_repeat.argmax())
             raise InputError(f"{own.place(at)}: the item {names[codes[at]][:60]!r} is listed twice in {self._id!r}.")
-        self._place = pd.Index(names[codes]).get_indexer(self.described["name"])
+        self._place = pd.Index(name_keys(names)[codes]).get_indexer(name_keys(self.described["name"]))
         if len(absent := self.described["name"][self._place < 0].unique()):
             raise InputError(
                 f"{self._id!r} in {own.name} lacks {counted(len(absent), 'item')}: {listing(absent, 3)}. "

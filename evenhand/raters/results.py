@@ -72,7 +72,7 @@ class Disagreement(TypedDict):
     reason: NotRequired[str]
 
 
-Finding = Literal["disagrees", "overruled", "harsher", "milder", "position"]
+Finding = Literal["disagrees", "overruled", "outvoted", "harsher", "milder", "position"]
 
 
 class RaterGroup(Named):
@@ -85,6 +85,7 @@ class RaterGroup(Named):
     findings: list[Finding]
     level_beyond: NotRequired[Figure]
     other_label: NotRequired[Figure]
+    other_label_beyond: NotRequired[Figure]
     position_beyond: NotRequired[Figure]
 
 
@@ -122,9 +123,13 @@ class JudgedGroup(TypedDict):
 
 
 class RaterAudit(Concluded):
-    """`alpha` is Krippendorff's, and `overruled` the share of a rater's preferences that the majority reverses."""
+    """`alpha` is Krippendorff's, and `overruled` the share of a rater's preferences that the majority reverses.
+
+    `ratings` are the worst and the best that were given, or none for pairs.
+    """
 
     form: Form
+    ratings: list[float]
     answers: int
     raters: int
     items: int

@@ -32,7 +32,7 @@ def holds(figure, truth):
 
 def p_value(panel, seed):
     feedback = feedback_of(panel.draw(seed)[0], sensitive="group")
-    return GroupComparison(Opinions.of(feedback), feedback.groupings[0].codes, seed).p_value()
+    return GroupComparison(Opinions.of(feedback), feedback.groupings[0].codes, seed).p_value
 
 
 @pytest.mark.slow
@@ -86,6 +86,54 @@ def test_a_harsh_group_is_called_that_and_not_harmed():
     assert "Who is harmed" not in said(report)
 
 
+def teams(seed, taste=0.0, hard=1.0):
+    """Each of 60 teams shares a batch of 20 items on one of two topics. Every other team has no rater of group B."""
+    rng = np.random.default_rng(seed)
+    team, seat, item = np.unravel_index(np.arange(60 * 4 * 20), (60, 4, 20))
+    is_mixed = team % 2 == 0
+    is_b = is_mixed & (seat < rng.integers(1, 4, 60)[team])
+    noise = np.where(is_mixed, hard, 1) * rng.normal(size=len(team))
+    rating = rng.normal(size=(60, 20))[team, item] + is_b * np.where(team % 4, taste, -taste) + 0.6 * noise
+    rating += 0.3 * rng.normal(size=(60, 4))[team, seat]
+    return pd.DataFrame(
+        {"rater": 4 * team + seat, "group": np.where(is_b, "B", "A"), "item": 20 * team + item, "rating": rating}
+    )
+
+
+def test_a_taste_for_a_whole_batchs_topic_is_not_taken_for_mildness():
+    audit = audited(teams(0, taste=1.2), "disagreement=0.5")
+    assert (audit["disagreement"][0]["differs"], audit["verdict"]) == (True, "fail")
+    assert holds(group(audit, "B")["disagreement"], 1.2)
+
+
+@pytest.mark.slow
+def test_harder_batches_for_mixed_teams_are_no_disagreement():
+    assert sum(audited(teams(seed, hard=2))["disagreement"][0]["differs"] for seed in range(20)) <= 4
+
+
+def test_a_vote_that_erases_a_groups_flags_does_not_pass():
+    """Each text has one rater of group B, and those alone flag a quarter of the texts."""
+    rng = np.random.default_rng(0)
+    item, seat = np.divmod(np.arange(4500), 3)
+    rater = np.where(seat == 0, rng.integers(30, size=4500), 30 * seat + rng.integers(30, size=4500))
+    flags = (item % 4 == 0) | ((item % 4 == 1) & (seat == 0))
+    frame = pd.DataFrame({"rater": rater, "group": np.where(seat, "A", "B"), "item": item, "rating": flags * 1})
+    report = library.audit_raters(
+        frame, rater="rater", sensitive="group", item="item", rating="rating", require="overruled=0.05"
+    )
+    assert report["verdict"] == "undecided"
+    assert holds(group(report, "B")["other_label"], 0.25)
+    assert "% of the labels of group B, against 0.0%" in said(report)
+    assert "two raters of one group" in report["disagreement"][0]["reason"]
+
+
+def test_a_group_that_flags_nothing_does_not_pass():
+    frame = Panel("label").draw(0)[0].drop(columns="other")
+    assert (
+        audited(frame.assign(rating=frame.rating * (frame.group == "A")), "disagreement=0.1")["verdict"] == "undecided"
+    )
+
+
 def test_alpha_is_krippendorffs():
     """His example of four observers and twelve units, in "Computing Krippendorff's alpha-reliability" (2011)."""
     rows = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
@@ -137,10 +185,10 @@ def test_a_rater_who_always_takes_the_first_is_named():
 
 
 def candidates(form, bias, seed=0):
-    """Women are truly better. Raters of group B take `bias` off them, and rater 199 takes far more."""
+    """The women happen to be the weaker candidates. Raters of group B take `bias` more off them, and 199 far more."""
     rng = np.random.default_rng(seed)
     is_woman, rater = np.arange(100) < 50, np.repeat(np.arange(200), 60)
-    worth = rng.normal(size=100) + 0.5 * is_woman
+    worth = rng.normal(size=100) - 0.5 * is_woman
     first = np.concatenate([rng.permutation(100)[:60] for _ in range(200)])
     second = (first + rng.integers(1, 100, len(first))) % 100
     felt = [worth[one] - is_woman[one] * bias * ((rater < 60) + 8 * (rater == 199)) for one in (first, second)]
@@ -179,7 +227,7 @@ def test_what_cannot_be_measured_does_not_pass():
     assert audited(frame.assign(group="A"), "disagreement=1")["verdict"] == "undecided"
     apart = audited(frame.assign(item=frame.group + frame["item"].astype(str)), "disagreement=1")
     assert (apart["verdict"], apart["disagreement"][0]["differs"]) == ("undecided", False)
-    assert "too few items" in apart["disagreement"][0]["reason"]
+    assert "no item was judged" in apart["disagreement"][0]["reason"]
 
 
 @pytest.mark.parametrize("form", ["stars", "label", "pairs", "prompts"])

@@ -83,6 +83,22 @@ def test_options_that_are_numbered_are_not_taken_for_sides(tmp_path):
     assert answers(load(tmp_path, by_name).feedback) == answers(load(tmp_path, by_side).feedback) == expected
 
 
+def test_a_name_is_one_in_any_spelling_but_an_identifier_or_a_text_is_not(tmp_path):
+    cities = {"V": "Zürich", "W": "New York", "X": "dQw4", "Y": "DqW4", "Z": "Rome"}
+    clean = PAIRS.replace({"option_a": cities, "option_b": cities})
+    untidy = clean.copy()
+    untidy.loc[:9] = clean[:10].replace({"Zürich": "Zu\u0308rich", "New York": "new  york", "Rome": "ROME."})
+    data = load(tmp_path, untidy)
+    assert (answers(data.feedback), len(data.feedback.items)) == (answers(feedback_of(clean)), 5)
+    replies = pd.DataFrame({"chosen": ["It is not so, I think."] * 2, "rejected": ["it is not so, i think", ""]})
+    assert len(load(tmp_path, replies, sensitive=[]).feedback.items) == 3
+
+
+def test_models_are_compared_across_prompts_that_are_asked_once(tmp_path):
+    assert len(load(tmp_path, PAIRS.assign(prompt=PAIRS.index)).feedback.items) == 5
+    assert len(load(tmp_path, PAIRS.assign(prompt=PAIRS.index % 2)).feedback.items) == 10
+
+
 def test_ties_count_and_blanks_do_not(tmp_path):
     written = PAIRS.assign(choice=["tie", "", "tie (bothbad)", "NA", *PAIRS.choice[4:]])
     data = load(tmp_path, written)
@@ -139,6 +155,7 @@ def with_cell(frame, column, value):
         (with_cell(RATINGS, "rating", -1), {}, "the rating -1 .* lies apart"),
         (with_cell(RATINGS, "rating", "dunno"), {}, "line 5: the rating 'dunno'"),
         (with_cell(RATINGS, "rater", ""), {}, "line 5: the rater in 'rater' is empty"),
+        (with_cell(RATINGS, "rater", "#N/A"), {}, "line 5: the rater in 'rater' is empty"),
         (with_cell(RATINGS, "item", ""), {}, "line 5: an option or an item is empty"),
         (with_cell(PAIRS, "group", "C"), {}, "line 5: the rater '0' has 'C' .* --judged"),
         (with_cell(PAIRS, "choice", "maybe"), {}, "line 5: the choice 'maybe' is not clear"),
@@ -149,6 +166,7 @@ def with_cell(frame, column, value):
         (PAIRS, {"lower_is_better": True}, "--lower-is-better is for --rating"),
         (PAIRS, {"sensitive": "rater"}, "named for two things"),
         (PAIRS, {"bins": {"rater": [3]}}, "--bins names 'rater'"),
+        (PAIRS.assign(age=(20 + PAIRS.rater).mask(PAIRS.rater == 3, 999)), {"sensitive": "age"}, "--missing 999"),
         (PAIRS, {"judged": "sex"}, "'sex_a' and 'sex_b'"),
         (PAIRS, {"raters": pd.DataFrame({"rater": ["x", "y"], "group": "A"})}, "lists none of the raters"),
         (PAIRS, {"items": pd.DataFrame({"id": list("VWXY"), "price": 1})}, "lacks 1 item: 'Z'"),

@@ -12,8 +12,9 @@ import numpy as np
 from evenhand.fairness.results import figure
 from evenhand.fairness.stats.multiplicity import holm
 from evenhand.messages import raters as said
+from evenhand.messages.notice import Notice
 from evenhand.raters.audit import agreement, leans
-from evenhand.raters.audit.disagreement import NO_OVERLAP, GroupComparison
+from evenhand.raters.audit.disagreement import GroupComparison
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, ByRater, Estimate
 from evenhand.raters.feedback import Feedback, Grouping
@@ -29,8 +30,8 @@ from evenhand.raters.results import (
     RaterAudit,
     RaterGroup,
 )
-from evenhand.raters.rules import EVERYONE, Measured, concluded, subject_of
-from evenhand.raters.settings import RaterJudging
+from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, subject_of
+from evenhand.raters.settings import RaterJudging, Rule
 
 MOST_LISTED = 10
 LONGEST_NAME = 60
@@ -56,12 +57,13 @@ class _Audit:
         tests = sum(1 if len(one.names) == 2 else int((one.sizes >= FEWEST_RATERS).sum()) for one in self.groupings)
         self.alpha_each = self.alpha / max(tests, 1)
         self.measured: dict[str, list[Measured]] = {metric: [] for metric in judging.metrics}
+        self.outvoted: list[Measured] = []
 
     def run(self) -> RaterAudit:
         feedback, alpha = self.feedback, self.alpha
         comparisons = [GroupComparison(self.opinions, one.codes, self.seed) for one in feedback.groupings]
-        p_values = np.array([one.p_value() for one in comparisons])
-        is_tested = np.array([one.is_measured.any() for one in comparisons], bool)
+        p_values = np.array([one.p_value for one in comparisons])
+        is_tested = np.array([one.is_measured for one in comparisons], bool)
         p_values[is_tested] = holm(p_values[is_tested])
         tests = list(zip(feedback.groupings, comparisons, map(float, p_values), strict=True))
         reliability = agreement.krippendorffs_alpha(feedback, self.seed)
@@ -73,6 +75,7 @@ class _Audit:
             answers=len(feedback),
             raters=len(feedback.raters),
             items=len(feedback.items),
+            ratings=feedback.scale,
             disagreement=found[:attributes],
             intersection=next(iter(found[attributes:]), None),
             position=self._position(),
@@ -86,8 +89,16 @@ class _Audit:
             doubts=[],
             notices=[],
         )
-        unsure = [] if feedback.knows_raters else [said.raters_not_known()]
-        return concluded(audit, self.judging, self.measured, lambda _: unsure)
+        return concluded(audit, self.judging, self.measured, self._objections)
+
+    def _objections(self, rule: Rule) -> Iterator[Notice]:
+        if not self.feedback.knows_raters:
+            yield said.raters_not_known()
+        # A vote on labels can erase a preference without reversing it.
+        for one in self.outvoted if rule.metric == "overruled" else ():
+            if (one.raters or 0) >= self.judging.min_size and answer(rule, one.estimate, self.alpha) != "pass":
+                yield said.labels_outvoted(one.subject)
+                return
 
     @cached_property
     def overruled(self) -> ByRater:
@@ -112,10 +123,10 @@ class _Audit:
 
     def _disagreement(self, grouping: Grouping, comparison: GroupComparison, p_value: float) -> Disagreement:
         found = Disagreement(attribute=grouping.title, p_value=p_value, differs=p_value <= self.alpha, items=[])
-        if (grouping.sizes >= FEWEST_RATERS).sum() < 2 and not comparison.is_measured.any():
+        if (grouping.sizes >= FEWEST_RATERS).sum() < 2 and not comparison.is_measured:
             found["reason"] = f"it takes two groups of {FEWEST_RATERS} raters or more"
-        elif not comparison.is_measured.any():
-            found["reason"] = NO_OVERLAP.replace("this group", "one group")
+        elif not comparison.is_measured:
+            found["reason"] = comparison.gaps(differs=False)[np.argsort(grouping.sizes)[-2]].reason
         if found["differs"]:
             # Of two groups, the smaller one's differences say it all.
             shown = np.argsort(grouping.sizes, kind="stable")[: 1 if len(grouping.names) == 2 else None]
@@ -173,6 +184,12 @@ class _Audit:
                     findings.append("milder" if side > 0 else "harsher")
             if self.other_label:
                 group["other_label"] = self._if_quorum(self.other_label.among(members)).figure(alpha)
+                outvoted = self.other_label.beyond_the_rest(members)
+                group["other_label_beyond"] = outvoted.figure(alpha)
+                # Only a test that finds no disagreement can put it down to harshness.
+                if differs or gap.reason:
+                    self.outvoted.append(Measured(subject, outvoted, named["raters"]))
+                    findings += ["outvoted"] * (outvoted.side(each) > 0)  # type: ignore[list-item]
             if self.position and self.position.by_rater.counts.any():
                 lean = self.position.by_rater.beyond_the_rest(members)
                 group["position_beyond"] = lean.figure(alpha)
@@ -213,7 +230,7 @@ class _Audit:
         )
 
     def _judged(self) -> list[JudgedGroup]:
-        found, results = list(leans.by_judged_group(self.feedback, self.opinions)), []
+        found, results = leans.by_judged_group(self.feedback, self.opinions), []
         for name, items, lean in found:
             part, groups = 3 * len(found), []
             for named, members in (one for grouping in self.groupings for one in self._each(grouping)):

@@ -20,7 +20,12 @@ from evenhand.fairness.results import Interval, figure
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, TOO_FEW, Estimate, jackknife_error
 
-NO_OVERLAP = "too few items were judged by this group and by other raters, or by two raters of the same group"
+NO_OVERLAP = "no item was judged by raters both in and outside a group"
+NEVER_TWO = "too few items were judged by two raters of one group, so their taste can't be told from noise"
+NO_SPREAD = "a group gives one rating to nearly everything"
+# The parts of the test's level that go to the ratings without each rater's own level, and with it.
+LEVEL_SHARES = (0.7, 0.3)
+NEARLY_ALL = 0.995
 BLOCKS = 20
 # Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
 ENOUGH_REACHED = 12
@@ -32,6 +37,7 @@ MANY_OPINIONS = 200_000
 # So far beyond the first permutations, in their standard deviations, a statistic needs no more of them.
 PLAINLY = 12.0
 MOST_LEVELS = 32
+ENOUGH_FREEDOM = 10
 # What a group's use of the scale explains is known only roughly, so the test allows this many times as much.
 SCALE_MARGIN = 2.0
 
@@ -87,8 +93,47 @@ class Disputed(NamedTuple):
     difference: Interval
 
 
+@dataclass(frozen=True)
+class _Widest(Estimate):
+    """The larger of two readings of one gap, at each end."""
+
+    readings: tuple[Estimate, ...] = ()
+
+    def limits(self, alpha: float) -> tuple[float, float, float]:
+        found = [one.limits(alpha) for one in self.readings]
+        value, low, _ = max(found, key=lambda limits: limits[1])
+        return value, low, max(high for _, _, high in found)
+
+
 class GroupComparison:
-    """For one attribute. `codes` has each rater's group."""
+    """For one attribute. `codes` has each rater's group.
+
+    Taking out each rater's level sharpens the test. But raters who get items of one topic then seem only harsh or mild
+    about it, so such ratings are also compared as they are, less only the level of the whole group.
+    """
+
+    def __init__(self, opinions: Opinions, codes: np.ndarray, seed: int = 0) -> None:
+        every = [_Reading(one, codes, seed) for one in (opinions, opinions.unlevelled) if one is not None]
+        measured = [one for one in every if one.is_measured.any()]
+        self._readings, self.is_measured = measured or every[-1:], bool(measured)
+        shares = LEVEL_SHARES if len(measured) > 1 else [1]
+        p_values = [one.p_value() / share for one, share in zip(self._readings, shares, strict=True)]
+        self.p_value = min(*p_values, 1.0)
+        surest = self._readings[int(np.argmin(p_values))]
+        self.scores, self.disputed = surest.scores, surest.disputed
+
+    def gaps(self, *, differs: bool) -> list[Estimate]:
+        """Unless the attribute `differs`, every interval starts at 0."""
+        gaps: list[Estimate] = []
+        for readings in zip(*(one.gaps(differs=differs) for one in self._readings), strict=True):
+            # The last reading has all the raters, and hides nothing.
+            measured = tuple(one for one in readings if not one.reason)
+            gaps.append(readings[-1] if readings[-1].reason else _Widest(readings=measured))
+        return gaps
+
+
+class _Reading:
+    """The comparison on one form of the opinions."""
 
     def __init__(self, opinions: Opinions, codes: np.ndarray, seed: int = 0) -> None:
         self._opinions, self._codes, self._seed = opinions, codes, seed
@@ -100,10 +145,27 @@ class GroupComparison:
         value = opinions.value - opinions.value.sum() / max(len(opinions.value), 1)
         self._first_cell, self._terms = item * self._groups, [None, value, value**2]
         self._is_big = len(value) > MANY_OPINIONS
+        self._is_large &= ~self._is_flat()
 
     @property
     def is_measured(self) -> np.ndarray:
         return self._is_large & np.isfinite(self._real.gap) if self._is_large.any() else self._is_large
+
+    def _is_flat(self) -> np.ndarray:
+        """Whether a group, or the rest, nearly always gives one rating, which any opinion would fit."""
+        if self._opinions.rating is None or not len(self._active):
+            return np.zeros(self._groups, bool)
+        sides = self._level_counts(self._codes)
+        return np.any([side.max(axis=1) >= NEARLY_ALL * side.sum(axis=1).clip(1) for side in sides], axis=0)
+
+    def reasons(self) -> list[str]:
+        """Why each group might have no gap."""
+        own, rest = self._sides(self._codes)
+        is_shared, is_flat = self._by_group(own, rest.raters) > 0, self._is_flat()
+        sizes = np.bincount(self._codes)
+        is_small = np.minimum(sizes, len(self._codes) - sizes) < FEWEST_RATERS
+        causes = [is_small, ~is_shared, is_flat, ~self._is_large]
+        return np.select(causes, [TOO_FEW, NO_OVERLAP, NO_SPREAD, TOO_FEW], NEVER_TWO).tolist()
 
     @cached_property
     def _real(self) -> _Squares:
@@ -113,8 +175,7 @@ class GroupComparison:
         return self._permuted[0] if self.is_measured.any() else 1.0
 
     def gaps(self, *, differs: bool) -> list[Estimate]:
-        """Unless the attribute `differs`, every interval starts at 0."""
-        absent = [Estimate(reason=TOO_FEW if size < FEWEST_RATERS else NO_OVERLAP) for size in self._sizes]
+        absent = [Estimate(reason=reason) for reason in self.reasons()]
         if not self.is_measured.any():
             return absent
         real, order = self._real, np.random.default_rng([self._seed, 1]).random(len(self._active))
@@ -192,6 +253,14 @@ class GroupComparison:
 
         return cells(*sums), cells(*others)
 
+    def _scatter(
+        self, side: _Cells, cells: np.ndarray, otherwise: np.ndarray, freedom: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The variance within these cells and its degrees of freedom, for the groups in which they have enough."""
+        own = self._by_group(side, (side.raters - 1) * cells)
+        variance = self._by_group(side, side.squares * cells) / own
+        return np.where(own >= ENOUGH_FREEDOM, variance, otherwise), np.where(own >= ENOUGH_FREEDOM, own, freedom)
+
     @np.errstate(divide="ignore", invalid="ignore")
     def _squares(self, codes: np.ndarray, kept: np.ndarray | None = None) -> _Squares:
         own, rest = self._sides(codes, kept)
@@ -204,6 +273,10 @@ class GroupComparison:
         rest_freedom = share @ (count - 1) + self._by_group(own, (rest.raters - 1).clip(0) - (count - 1))
         own_usual = self._by_group(own, own.squares) / own_freedom
         rest_usual = (share @ whole + self._by_group(own, rest.squares - whole)).clip(0) / rest_freedom.round()
+        # Items that both sides have seen may be harder than the others, so the scatter is taken there if it can be.
+        is_shared = rest.raters > 0
+        own_usual, own_freedom = self._scatter(own, is_shared, own_usual, own_freedom)
+        rest_usual, rest_freedom = self._scatter(rest, is_shared, rest_usual, rest_freedom)
 
         # Where the group is alone, a cell has no weight.
         rest = rest._replace(raters=rest.raters.clip(1))
@@ -246,17 +319,21 @@ class GroupComparison:
         level = np.unique(np.searchsorted(edges, rating, side="right"), return_inverse=True)[1]
         return np.bincount(level, rating) / np.bincount(level), level
 
+    def _level_counts(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How often each group gives each rating, and how often the other raters do."""
+        points, level = self._levels
+        own = np.bincount(codes[self._opinions.rater] * len(points) + level, minlength=self._groups * len(points))
+        own = own.reshape(self._groups, -1)
+        return own, own.sum(axis=0) - own
+
     def _by_scale(self, codes: np.ndarray, spreads: list[np.ndarray]) -> np.ndarray:
         """The squared gap between two sides that feel the same, and only cut that feeling into ratings elsewhere.
 
         A side's cuts follow from how often it gives each rating. Its mean rating is then a curve in the items'
         worth, whose first three Hermite coefficients are compared. `spreads` are the variances of those curves.
         """
-        points, level = self._levels
-        own = np.bincount(codes[self._opinions.rater] * len(points) + level, minlength=self._groups * len(points))
-        own = own.reshape(self._groups, -1)
-        curves = []
-        for counts in (own, own.sum(axis=0) - own):
+        points, curves = self._levels[0], []
+        for counts in self._level_counts(codes):
             cuts = special.ndtri(counts.cumsum(axis=1)[:, :-1] / counts.sum(axis=1, keepdims=True)).clip(-8, 8)
             steps = np.diff(points) * np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
             curves.append(

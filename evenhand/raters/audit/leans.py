@@ -3,7 +3,6 @@
 A lean is how much better such items fare with a rater than with the other raters who saw them.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -99,23 +98,25 @@ def _slope(products: np.ndarray, squares: np.ndarray) -> Estimate:
     return Estimate(value, float(error), freedom, (-0.5, 0.5))
 
 
-def by_judged_group(feedback: Feedback, opinions: Opinions) -> Iterator[tuple[str, int, Lean]]:
+def by_judged_group(feedback: Feedback, opinions: Opinions) -> list[tuple[str, int, Lean]]:
     """For each group of people judged: its name, how many items are about it, and its advantage over the others.
 
-    Of two groups only the first is given, since the other mirrors it.
+    Of two groups only the one that fares worse is given, since the other mirrors it.
     """
     judged = feedback.items["judged"].array
     sizes = pd.Series(judged).value_counts().drop(MISSING, errors="ignore")
     names = [name for name in judged.categories if name in sizes[sizes > 0].index[:MOST_JUDGED_GROUPS]]
     is_known = np.asarray(judged != MISSING)
-    for name in names if len(names) > 2 else names[: len(names) - 1]:
+    found = []
+    for name in names * (len(names) > 1):
         is_about = np.asarray(judged == name)
         lean = (
             _in_ratings(feedback, is_about, is_known)
             if feedback.second is None
             else _in_pairs(feedback, opinions, is_about, is_known)
         )
-        yield str(name), int(is_about.sum()), lean
+        found.append((str(name), int(is_about.sum()), lean))
+    return [min(found, key=lambda one: np.nan_to_num(one[2].overall.value))] if len(found) == 2 else found
 
 
 def _in_pairs(feedback: Feedback, opinions: Opinions, is_about: np.ndarray, is_known: np.ndarray) -> Lean:

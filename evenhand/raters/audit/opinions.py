@@ -12,6 +12,8 @@ from evenhand.raters.feedback import Feedback
 
 # Only settles the level of raters who share no item with the others.
 _RIDGE = 1e-3
+# Raters who have seen this share of all items have no kind of their own.
+MOSTLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Opinions:
     consensus: np.ndarray
     seen_by: np.ndarray
     level: np.ndarray
+    # The ratings as they are, where a rater's level may hide what they think of their own kind of items.
+    unlevelled: "Opinions | None" = None
 
     @classmethod
     def of(cls, feedback: Feedback) -> Self:
@@ -62,8 +66,10 @@ class Opinions:
         rater, item, rating = cell_means(feedback.rater, feedback.first, feedback.answer)
         seen_by = np.bincount(item, minlength=items)
         consensus = np.bincount(item, rating, items) / seen_by
-        # A rater's only rating can't be told from their harshness.
         kept = seen_by[item] > 1
+        plain = cls(rater[kept], item[kept], rating[kept], rating[kept], consensus, seen_by, np.full(raters, np.nan))
+        is_complete = len(rating) >= MOSTLY * raters * items
+        # A rater's only rating can't be told from their level.
         kept &= np.bincount(rater[kept], minlength=raters)[rater] > 1
         kept &= np.bincount(item[kept], minlength=items)[item] > 1
         rater, item, rating = rater[kept], item[kept], rating[kept]
@@ -72,7 +78,16 @@ class Opinions:
         # A rater's level takes up a part of what they see in each of their few items, which is given back.
         restored = (1 - 1 / max(len(np.unique(item)), 2)) / (1 - 1 / counts.clip(2))
         value = means[item] + (rating - level[rater] - means[item]) * restored[rater]
-        return cls(rater, item, value, rating, consensus, seen_by, np.where(counts > 0, level, np.nan))
+        return cls(
+            rater,
+            item,
+            value,
+            rating,
+            consensus,
+            seen_by,
+            np.where(counts > 0, level, np.nan),
+            None if is_complete else plain,
+        )
 
 
 def cell_means(rater: np.ndarray, item: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

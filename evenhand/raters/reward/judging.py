@@ -138,7 +138,9 @@ def _objections(rule: Rule, held: _HeldOut, new: _HeldOut, feedback: Feedback) -
     if rule.metric == "shortfall":
         yield from islice(_weak_yardsticks(rule, held, feedback), 1)
     if held.candidates.training["reads_texts"]:
-        if not new.beats_a_coin():
+        if new.agreement(new.method).reason:
+            yield said.no_new_texts()
+        elif not new.beats_a_coin():
             yield said.no_better_than_chance(EVERYONE, True)
         judged = [one for one in new.measured()[rule.metric] if (one.raters or np.inf) >= held.judging.min_size]
         failed = (one for one in judged if answer(rule, one.estimate, held.alpha, len(judged)) == "fail")
@@ -161,7 +163,7 @@ def _weak_yardsticks(rule: Rule, held: _HeldOut, feedback: Feedback) -> Iterator
     for at, subject in thin:
         behind = held.behind_the_rest(at)
         is_behind, members = behind.value > rule.bound and behind.side(held.alpha) > 0, held.groups[at].members
-        if is_behind or GroupComparison(opinions(), members * 1).p_value() <= held.alpha / len(thin):
+        if is_behind or GroupComparison(opinions(), members * 1).p_value <= held.alpha / len(thin):
             yield said.own_model_too_weak(subject)
 
 

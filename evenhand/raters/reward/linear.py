@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evenhand.raters.answers import name_keys
 from evenhand.raters.feedback import Feedback
 
 HASHED_WORDS = 2**20
@@ -16,10 +17,10 @@ HASHED_WORDS = 2**20
 WORD_SCALE = 3.0
 
 
-def keys_of(texts: Iterable[str]) -> np.ndarray:
+def keys_of(*columns: Iterable[str]) -> np.ndarray:
     """A stored model holds these, and no name or text."""
-    digests = b"".join(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
-    return np.frombuffer(digests, dtype="<u8")
+    texts = ("\0".join(row).encode(errors="replace") for row in zip(*map(name_keys, columns), strict=True))
+    return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts), dtype="<u8")
 
 
 def texts_of(items: pd.DataFrame) -> list[str]:
@@ -75,8 +76,8 @@ class Layout:
 
 def _keys(items: pd.DataFrame) -> np.ndarray:
     """A row for each item: the key of its name and, if it has a prompt, that of the two together."""
-    columns = [items["name"], *([items["name"] + "\0" + items["prompt"]] if "prompt" in items else [])]
-    return np.column_stack([keys_of(column) for column in columns])
+    names = items["name"].to_numpy()
+    return np.column_stack([keys_of(names), *([keys_of(names, items["prompt"])] if "prompt" in items else [])])
 
 
 def _hashed(texts: list[str]) -> sparse.csr_array:

@@ -32,6 +32,8 @@ FEWEST_PREFERENCES = 20
 # Of the held-out answers about texts, this share should be about texts that training never saw.
 NEW_SHARE = 0.1
 WITHHELD = 0.2
+# A fifth of fewer would show nothing.
+FEWEST_TEXTS = 50
 
 
 class Training(storage.Versioned):
@@ -125,7 +127,7 @@ def train(
             f"{MOST_GROUPS}. Join values with `merge` or `bins`, or name fewer attributes."
         )
     split = split_raters(feedback, settings, seed)
-    reads_texts = bool(settings.model.name) or feedback.has_texts or "text" in feedback.items
+    reads_texts = bool(settings.model.name) or feedback.has_texts
     comparisons = feedback.comparisons.take((split == "train")[feedback.comparisons.rater])
     if reads_texts and (withheld := _texts_to_withhold(feedback, comparisons, split, seed)).any():
         notes.append(said.texts_withheld(int(withheld.sum())))
@@ -190,7 +192,7 @@ def _texts_to_withhold(feedback: Feedback, training: Comparisons, split: np.ndar
     """Where held-out raters saw the same texts as the others, a model that only remembered them would look good."""
     items, pairs = len(feedback.items), feedback.comparisons
     is_new, held = _raters_of_item(training, items) == 0, pairs.take((split != "train")[pairs.rater])
-    if np.sum(is_new[held.first] & is_new[held.second]) >= NEW_SHARE * len(held):
+    if items < FEWEST_TEXTS or np.sum(is_new[held.first] & is_new[held.second]) >= NEW_SHARE * len(held):
         return np.zeros(items, bool)
     # Texts that are compared with each other go together, unless that ties most of them into one.
     units = connected_components(sparse.coo_array((np.ones(len(pairs)), (pairs.first, pairs.second)), (items, items)))[

@@ -166,6 +166,14 @@ def overruled_sentences(audit: RaterAudit) -> Iterator[str]:
             f"The majority overrules {percent(own)} of the preferences of {name_of(group)}, "
             f"against {percent(own - beyond)} of the others'."
         )
+    elif found := groups_found(audit, "outvoted"):
+        group = max(found, key=lambda one: one["other_label_beyond"]["value"] or 0)
+        own, beyond = group["other_label"]["value"] or 0, group["other_label_beyond"]["value"] or 0
+        yield (
+            f"A majority vote replaces {percent(own)} of the labels of {name_of(group)}, against "
+            f"{percent(own - beyond)} of the others'."
+        )
+        yield from ["That may be only harshness or noise."] * ("disagrees" not in group["findings"])
     elif differing(audit) and audit["overruled"]["value"] is not None:
         yield "No group is surely overruled more often than the others."
 
@@ -174,10 +182,9 @@ def level_sentences(audit: RaterAudit) -> Iterator[str]:
     if found := groups_found(audit, "harsher"):
         group = min(found, key=lambda one: one["level_beyond"]["value"] or 0)
         lower = _size(audit, group["level_beyond"], is_turned=True)
-        yield (
-            f"{sentence_case(name_of(group))} rates the same items {lower} lower. That is how they use the scale, "
-            "and neither a disagreement nor a harm."
-        )
+        leans = any(other["leans"] for one in audit["judged"] for other in one["groups"])
+        meaning = "Some of that may be a lean" if leans else "By itself that is neither a disagreement nor a harm"
+        yield f"{sentence_case(name_of(group))} rates the same items {lower} lower. {meaning}."
 
 
 def agreement_sentences(audit: RaterAudit) -> Iterator[str]:
@@ -223,12 +230,13 @@ def _fare(audit: RaterAudit, judged: JudgedGroup, found: Figure) -> str:
 def stereotype_sentences(audit: RaterAudit) -> Iterator[str]:
     """On those who treat one group of people otherwise than other raters treat the very same items."""
 
-    def order(pair: tuple[JudgedGroup, GroupLean]) -> tuple[bool, float, int]:
-        return " × " in pair[1]["attribute"], -round(abs(pair[1]["lean"]["value"] or 0), 9), pair[1]["raters"]
+    def order(pair: tuple[JudgedGroup, GroupLean]) -> tuple[bool, float]:
+        return " × " in pair[1]["attribute"], pair[1]["lean"]["value"] or 0
 
     if leaning := [(one, group) for one in audit["judged"] for group in one["groups"] if group["leans"]]:
         judged, group = min(leaning, key=order)
         yield f"With raters of {name_of(group)}, {_fare(audit, judged, group['lean'])} than with the other raters."
+        yield "The answers can't tell which side is right."
     if singled := [one for one in audit["judged"] if one["raters_who_lean"]]:
         judged = max(singled, key=lambda one: one["raters_who_lean"])
         who = _some_raters(judged["raters_who_lean"], judged["raters"])
@@ -272,7 +280,8 @@ def _by_group(audit: RaterAudit, title: str, columns: dict[str, str], found: Seq
 
 
 def group_grid(audit: RaterAudit, *, in_full: bool = True) -> Grid:
-    unit = "the rating's points" if audit["form"] == "ratings" else "the chance of being chosen"
+    scale = " to ".join(f"{end:g}" for end in audit["ratings"])
+    unit = f"points of the ratings, which run from {scale}" if scale else "the chance of being chosen"
     note = (
         f"Disagreement is the distance from the other raters on a typical item, in {unit}. Overruled is the share of "
         "a rater's preferences that the majority reverses."
@@ -286,7 +295,7 @@ def _style_grid(audit: RaterAudit) -> Grid:
     note = "Beside the other raters, on the same items."
     if any("other_label" in one for one in audit["groups"]):
         note += " Outvoted is the share of ratings that another one outnumbers, which harshness raises too."
-    return _by_group(audit, "How each group answers", columns, ["harsher", "milder", "position"], note)
+    return _by_group(audit, "How each group answers", columns, ["harsher", "milder", "outvoted", "position"], note)
 
 
 def _rater_grid(title: str, count: int, raters: Sequence[LeaningRater]) -> Grid:
@@ -385,7 +394,7 @@ def cost_sentence(audit: RewardAudit) -> str:
     by_method = {one["method"]: one for one in audit["methods"]}
     own, pooled = by_method[audit["method"]], by_method["pooled"]
     if audit["is_pooled"]:
-        return "Nothing: no group fell short in training by more than chance, so all answers are pooled." * (
+        return "Nothing: no weighting of the groups did clearly better in training, so all answers are pooled." * (
             audit["method"] != "pooled" and bool(audit["groups"])
         )
     if own["change"]["value"] is None or own["worst_shortfall"]["value"] is None:

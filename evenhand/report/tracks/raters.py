@@ -126,7 +126,8 @@ class RatersSection(_FeedbackSection):
             choices.append(Choice("Review the answers of the raters who lean, before anything is trained on them."))
         if words.differing(audit):
             choices.append(Choice("Don't pool these answers as they are: `evenhand reward-train` weighs the groups."))
-        if position and (position["leans"] or position["raters_who_lean"] or position["lean"]["value"] is None):
+        is_lopsided = position and not (position["first"]["low"] or 0) <= 0.5 <= (position["first"]["high"] or 1)
+        if position and (position["leans"] or (is_lopsided and position["lean"]["value"] is None)):
             choices.append(Choice("Show each pair in both orders, drawn at random."))
         if any("reason" in one for one in audit["disagreement"]):
             choices.append(
@@ -191,7 +192,9 @@ class RewardSection(_FeedbackSection):
         if audit["verdict"] is None and (audit["agreement"]["low"] or 1) <= 0.5:
             findings.append("That is not surely better than a coin.")
         harms, choices = list(words.shortfall_sentences(audit)), list(self._choices())[:3]
-        return Brief(audit["verdict"], findings, harms, words.cost_sentence(audit), choices, self._picture())
+        kind = "linear" if audit["model"] == "linear" else "built on that encoder"
+        caveats = (f"The own models are {kind} too, and show only what they can learn.",) * (audit["verdict"] == "pass")
+        return Brief(audit["verdict"], findings, harms, words.cost_sentence(audit), choices, self._picture(), caveats)
 
     def _setting(self, key: str, value: str) -> str:
         return (
