@@ -103,7 +103,7 @@ def teams(seed, taste=0.0, hard=1.0):
 def test_a_taste_for_a_whole_batchs_topic_is_not_taken_for_mildness():
     audit = audited(teams(0, taste=1.2), "disagreement=0.5")
     assert (audit["disagreement"][0]["differs"], audit["verdict"]) == (True, "fail")
-    assert holds(group(audit, "B")["disagreement"], 1.2)
+    assert group(audit, "B")["disagreement"]["value"] == pytest.approx(1.2, abs=0.08)
 
 
 @pytest.mark.slow

@@ -306,7 +306,7 @@ class _Reading:
                 mean(side.mean**2 - noise) - mean(side.mean) ** 2
                 for side, noise in ((own, own_noise), (rest, rest_noise))
             ]
-            by_scale = np.minimum(self._by_scale(codes, spreads), gap.clip(0))
+            by_scale = np.minimum(self._by_scale(codes, spreads, gap), gap.clip(0))
         return _Squares(gap, by_scale, np.sqrt(variance).clip(1e-9), scatter)
 
     @cached_property
@@ -326,7 +326,7 @@ class _Reading:
         own = own.reshape(self._groups, -1)
         return own, own.sum(axis=0) - own
 
-    def _by_scale(self, codes: np.ndarray, spreads: list[np.ndarray]) -> np.ndarray:
+    def _by_scale(self, codes: np.ndarray, spreads: list[np.ndarray], gap: np.ndarray) -> np.ndarray:
         """The squared gap between two sides that feel the same, and only cut that feeling into ratings elsewhere.
 
         A side's cuts follow from how often it gives each rating. Its mean rating is then a curve in the items'
@@ -343,9 +343,10 @@ class _Reading:
             [spread / curve[0].clip(1e-6) ** 2 for spread, curve in zip(spreads, curves, strict=True)], axis=0
         ).clip(0, 1)
         terms = shared ** np.arange(1, 4)[:, None] * (curves[0] - curves[1]) ** 2
-        # Noise spreads ratings over the scale too, but leaves the items' means as close as they were.
-        stretched = (np.sqrt(spreads[0].clip(0)) - np.sqrt(spreads[1].clip(0))) ** 2
-        return np.minimum(terms[0], stretched) + terms[1:].sum(axis=0)
+        # Noise or another taste spreads ratings too. Only the slope of one side's means on the other's is a stretch.
+        covariance = (sum(spreads) - gap) / 2
+        stretches = [(covariance - spread) ** 2 / spread.clip(1e-12) for spread in spreads]
+        return np.min([terms[0], *stretches], axis=0) + terms[1:].sum(axis=0)
 
     # The test
 

@@ -21,7 +21,7 @@ from evenhand.raters.results import (
     ServedGroup,
 )
 from evenhand.raters.rules import subject_of, worst_check
-from evenhand.report.wording import in_hundredths, interval, sentence_case, series
+from evenhand.report.wording import in_hundredths, interval, series
 
 METHODS = {
     "minimax": "least worst shortfall",
@@ -152,7 +152,7 @@ def disagreement_sentences(audit: RaterAudit) -> Iterator[str]:
         yield f"Up to {high} {_unit(audit)} on a typical item can't be ruled out, for {name_of(widest)}."
     for one in audit["disagreement"]:
         if "reason" in one:
-            yield f"{sentence_case(one['attribute'])} could not be tested: {one['reason']}."
+            yield f"There is no test by {one['attribute']}: {one['reason']}."
     tested = {one["attribute"] for one in audit["disagreement"] if "reason" not in one}
     if absent := [name_of(one) for one in audit["groups"] if one not in measured and one["attribute"] in tested]:
         yield f"Too few answers to compare: {series(absent, 3)}."
@@ -184,7 +184,7 @@ def level_sentences(audit: RaterAudit) -> Iterator[str]:
         lower = _size(audit, group["level_beyond"], is_turned=True)
         leans = any(other["leans"] for one in audit["judged"] for other in one["groups"])
         meaning = "Some of that may be a lean" if leans else "By itself that is neither a disagreement nor a harm"
-        yield f"{sentence_case(name_of(group))} rates the same items {lower} lower. {meaning}."
+        yield f"Raters of {name_of(group)} rate the same items {lower} lower. {meaning}."
 
 
 def agreement_sentences(audit: RaterAudit) -> Iterator[str]:
@@ -210,7 +210,7 @@ def position_sentences(audit: RaterAudit) -> Iterator[str]:
         group = max(groups, key=lambda one: one["position_beyond"]["value"] or 0)
         is_second = (group["position_beyond"]["value"] or 0) < 0
         size = _size(audit, group["position_beyond"], is_turned=is_second)
-        yield f"{sentence_case(name_of(group))} picks the {'second' if is_second else 'first'} option more, by {size}."
+        yield f"Raters of {name_of(group)} pick the {'second' if is_second else 'first'} option more, by {size}."
     if position["raters_who_lean"]:
         yield f"{_some_raters(position['raters_who_lean'], position['raters'])} toward one side."
 
