@@ -31,7 +31,7 @@ from evenhand.raters.settings import METHODS, FeedbackSpec, RaterJudging, Reward
 
 MUSIC = {"path": "music.csv", "rating": "bigb..hvym", "lower_is_better": True, "bins": {"age": [30, 45, 60]}}
 OLDEST = ">=60"
-TRIALS = 200
+TRIALS = 100
 
 
 @cache
@@ -107,8 +107,7 @@ def findings() -> None:
     feedback, by_age = music("age", "sex"), []
     for seed in SEEDS:
         # As few raters as a test split has.
-        is_kept = (split_raters(feedback, RewardSettings(), seed) == "test")[feedback.rater]
-        few = replace(feedback, **{key: getattr(feedback, key)[is_kept] for key in ("rater", "first", "answer", "row")})
+        few = feedback.take((split_raters(feedback, RewardSettings(), seed) == "test")[feedback.rater])
         by_age += [_audit(one, seed)["disagreement"][0]["differs"] for one in (feedback, few)]
     rows = [["music: found by age, in all raters and in a fifth", _share(by_age)]]
     for name, real in {"music": feedback, "universities": universities()}.items():
@@ -120,7 +119,7 @@ def findings() -> None:
 def alike() -> None:
     def row(name: str, panel: Panel) -> list[str]:
         runs = [_finds(_audit(feedback_of(panel.draw(seed)[0]), seed)) for seed in range(TRIALS)]
-        real = [_finds(_audit(feedback_of(replace(panel, taste=0.5).draw(seed)[0]), seed)) for seed in range(20)]
+        real = [_finds(_audit(feedback_of(replace(panel, taste=0.5).draw(seed)[0]), seed)) for seed in range(10)]
         return [name, _share(runs), _share(real)]
 
     print_table(
@@ -133,7 +132,7 @@ def gaps() -> None:
 
     def row(name: str, panel: Panel) -> list[str]:
         found = defaultdict(list)
-        for seed in range(TRIALS):
+        for seed in range(TRIALS // 2):
             frame, taste = panel.draw(seed)
             gap = _audit(feedback_of(frame.drop(columns="other")), seed)["groups"][1]["disagreement"]
             found["true"].append(taste.std())

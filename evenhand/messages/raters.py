@@ -97,6 +97,19 @@ def not_measured(subject: str, reason: str, others: int, min_size: int | None) -
 
 
 @Kind
+def few_items_compared(count: int, of: int, raters: int) -> str:
+    return (
+        f"Only {count:,} of the {of:,} items have {raters} raters or more, and those may be the easy ones. "
+        f"If they were drawn at random, say so with {option('random_overlap', True)}."
+    )
+
+
+@Kind
+def rests_on_common_items(times: int) -> str:
+    return f"It does not hold without the items with over {times} times the usual raters, such as attention checks."
+
+
+@Kind
 def labels_outvoted(group: str) -> str:
     return f"A majority vote may outvote {group} more often than that, and nothing shows that this is only harshness."
 
@@ -108,7 +121,7 @@ def no_groups_of_raters() -> str:
 
 @Kind
 def no_better_than_chance(subject: str, on_new: bool) -> str:
-    return f"The model does not surely agree with {subject} more often than a coin would{' on new texts' * on_new}."
+    return f"The model does not surely agree with {subject} more often than a coin would{' on new items' * on_new}."
 
 
 @Kind
@@ -128,7 +141,7 @@ def no_new_texts() -> str:
 
 @Kind
 def fails_on_new_items(group: str) -> str:
-    return f"On texts that the model never saw, it fails for {group}."
+    return f"On items that the model never saw, it fails for {group}."
 
 
 @Kind

@@ -52,7 +52,7 @@ class Estimate:
 
     def minus(self, other: "Estimate") -> "Estimate":
         """For other raters' (Welch)."""
-        if reason := self.reason or (other.reason and "there are too few other raters to set beside it"):
+        if reason := self.reason or (other.reason and "too few other raters gave answers that can show it"):
             return Estimate(reason=reason)
         parts = np.array([self.error, other.error]) ** 2 + 1e-24
         freedom = parts.sum() ** 2 / (parts**2 / [self.freedom, other.freedom]).sum()

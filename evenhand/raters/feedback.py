@@ -1,6 +1,6 @@
 """Raters' answers, whatever form they came in, and the groups that the raters fall into."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -104,6 +104,11 @@ class Feedback:
 
     def __len__(self) -> int:
         return len(self.answer)
+
+    def take(self, rows: np.ndarray) -> "Feedback":
+        """Some of the answers, with all the raters and items."""
+        kept = {name: getattr(self, name)[rows] for name in ("rater", "first", "answer", "row")}
+        return replace(self, **kept, second=None if self.second is None else self.second[rows])
 
     @cached_property
     def groupings(self) -> list[Grouping]:

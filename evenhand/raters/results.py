@@ -125,7 +125,7 @@ class JudgedGroup(TypedDict):
 class RaterAudit(Concluded):
     """`alpha` is Krippendorff's, and `overruled` the share of a rater's preferences that the majority reverses.
 
-    `ratings` are the worst and the best that were given, or none for pairs.
+    `ratings` are the worst and the best that were given, or none for pairs. `shared_items` have two raters or more.
     """
 
     form: Form
@@ -133,6 +133,7 @@ class RaterAudit(Concluded):
     answers: int
     raters: int
     items: int
+    shared_items: int
     disagreement: list[Disagreement]
     intersection: Disagreement | None
     groups: list[RaterGroup]

@@ -122,6 +122,9 @@ class Judging(Settings):
 class RaterJudging(Judging):
     metrics = {"disagreement": False, "overruled": False, "position": False, "alpha": True}
 
+    random_overlap: Annotated[bool, Option(None, "The items with several raters were drawn at random.", STATING)] = (
+        False
+    )
     quote: Annotated[bool, Option(None, "Quote the texts that are disputed, in place of their lines.", JUDGING)] = False
 
 

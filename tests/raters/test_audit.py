@@ -32,7 +32,7 @@ def holds(figure, truth):
 
 def p_value(panel, seed):
     feedback = feedback_of(panel.draw(seed)[0], sensitive="group")
-    return GroupComparison(Opinions.of(feedback), feedback.groupings[0].codes, seed).p_value
+    return GroupComparison(Opinions.of(feedback), feedback.groupings[0].codes, 0.05, seed).p_value
 
 
 @pytest.mark.slow
@@ -103,7 +103,7 @@ def teams(seed, taste=0.0, hard=1.0):
 def test_a_taste_for_a_whole_batchs_topic_is_not_taken_for_mildness():
     audit = audited(teams(0, taste=1.2), "disagreement=0.5")
     assert (audit["disagreement"][0]["differs"], audit["verdict"]) == (True, "fail")
-    assert group(audit, "B")["disagreement"]["value"] == pytest.approx(1.2, abs=0.08)
+    assert holds(group(audit, "B")["disagreement"], 1.2)
 
 
 @pytest.mark.slow
@@ -174,6 +174,30 @@ def test_merit_is_not_taken_for_position():
         "undecided",
     )
     assert not any("position" in one["findings"] for one in audit["groups"])
+
+
+def test_a_better_option_that_tends_to_come_first_is_no_lean():
+    rng = np.random.default_rng(0)
+    worth, (one, other) = 2 * rng.normal(size=300), rng.permutation(16_000).reshape(2, -1) % 300
+    first, second = np.where((worth[one] > worth[other]) == (rng.random(8000) < 0.9), [one, other], [other, one])
+    choice = np.where(rng.random(8000) < special.expit(worth[first] - worth[second]), "a", "b")
+    position = audited(
+        pd.DataFrame({"rater": np.arange(8000) % 100, "option_a": first, "option_b": second, "choice": choice})
+    )["position"]
+    assert (position["first"]["low"] > 0.7, position["leans"], position["raters"]) == (True, False, [])
+
+
+@pytest.mark.parametrize(("raters_each", "doubt"), [(1, "Only 40 of the 1,040 items"), (2, "attention checks")])
+def test_attention_checks_earn_no_pass(raters_each, doubt):
+    """Everyone gets 40 checks right, and rates the real items at random."""
+    rng = np.random.default_rng(0)
+    rater, check = np.divmod(np.arange(8000), 40)
+    real = np.arange(1000 * raters_each)
+    checks = pd.DataFrame({"rater": rater, "item": -1 - check, "rating": 1 + 4 * (check % 2)})
+    others = pd.DataFrame({"rater": real % 200, "item": real // raters_each, "rating": rng.integers(1, 6, len(real))})
+    audit = audited(pd.concat([checks, others]), "alpha>=0.67")
+    assert (audit["alpha"]["low"] > 0.67, audit["verdict"]) == (True, "undecided")
+    assert doubt in audit["doubts"][0]
 
 
 def test_a_rater_who_always_takes_the_first_is_named():

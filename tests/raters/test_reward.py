@@ -108,6 +108,34 @@ def test_features_carry_over_to_new_items(tmp_path):
         assert np.isnan(model.score(["x"])).all()
 
 
+def test_a_number_that_is_a_code_is_learned_as_one(tmp_path):
+    rng = np.random.default_rng(0)
+    brands = rng.integers(101, 107, (2, 4000))
+    worth = 3.0 * np.isin(brands, [102, 105])
+    sides = {
+        "option_a": np.arange(4000),
+        "option_b": 4000 + np.arange(4000),
+        "brand_a": brands[0],
+        "brand_b": brands[1],
+    }
+    choice = np.where(rng.random(4000) < special.expit(worth[0] - worth[1]), "a", "b")
+    train(tmp_path, pd.DataFrame({"rater": np.arange(4000) % 100, **sides, "choice": choice}), {"features": ["brand"]})
+    rewards = library.load_reward_model(tmp_path / "model").score(
+        pd.DataFrame({"item": "new", "brand": range(101, 107)})
+    )
+    assert rewards - rewards[0] == pytest.approx([0, 3, 0, 0, 3, 0], abs=0.5)
+
+
+def test_a_model_that_knows_only_the_attention_checks_does_not_pass(tmp_path):
+    checks, real = (
+        Panel("prompts", raters=500, items=items, each=each).draw(0)[0] for items, each in ((20, 20), (10**6, 8))
+    )
+    real[["option_a", "option_b"]] += 20
+    status, audit = train(tmp_path, pd.concat([checks, real]), audit={"require": "shortfall=0.05"})
+    assert (status, audit["agreement"]["low"] > 0.55) == (3, True)
+    assert "on new items" in audit["doubts"][0]
+
+
 def test_a_model_that_has_learned_nothing_does_not_pass(tmp_path):
     frame = Panel("prompts", raters=300, items=10**6).draw(0)[0]
     status, audit = train(tmp_path, frame, audit={"require": "shortfall=0.05"})

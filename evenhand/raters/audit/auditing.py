@@ -34,6 +34,8 @@ from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, subject
 from evenhand.raters.settings import RaterJudging, Rule
 
 MOST_LISTED = 10
+# An item is common if this many times the usual number of raters have seen it.
+COMMON = 5
 LONGEST_NAME = 60
 NO_QUORUM = f"too few items were judged by {agreement.QUORUM} raters or more"
 NO_SIDES = "the feedback does not say which option was shown first"
@@ -61,7 +63,8 @@ class _Audit:
 
     def run(self) -> RaterAudit:
         feedback, alpha = self.feedback, self.alpha
-        comparisons = [GroupComparison(self.opinions, one.codes, self.seed) for one in feedback.groupings]
+        level = alpha / max(len(feedback.groupings), 1)
+        comparisons = [GroupComparison(self.opinions, one.codes, level, self.seed) for one in feedback.groupings]
         p_values = np.array([one.p_value for one in comparisons])
         is_tested = np.array([one.is_measured for one in comparisons], bool)
         p_values[is_tested] = holm(p_values[is_tested])
@@ -75,6 +78,7 @@ class _Audit:
             answers=len(feedback),
             raters=len(feedback.raters),
             items=len(feedback.items),
+            shared_items=int((self.opinions.seen_by > 1).sum()),
             ratings=feedback.scale,
             disagreement=found[:attributes],
             intersection=next(iter(found[attributes:]), None),
@@ -94,11 +98,38 @@ class _Audit:
     def _objections(self, rule: Rule) -> Iterator[Notice]:
         if not self.feedback.knows_raters:
             yield said.raters_not_known()
+        if rule.metric != "position":
+            yield from self._on_which_items(rule)
         # A vote on labels can erase a preference without reversing it.
         for one in self.outvoted if rule.metric == "overruled" else ():
             if (one.raters or 0) >= self.judging.min_size and answer(rule, one.estimate, self.alpha) != "pass":
                 yield said.labels_outvoted(one.subject)
                 return
+
+    def _on_which_items(self, rule: Rule) -> Iterator[Notice]:
+        """The items that many raters share may be attention checks, on which everyone agrees."""
+        needed = agreement.QUORUM if rule.metric == "overruled" else 2
+        compared, items = int((self.opinions.seen_by >= needed).sum()), len(self.feedback.items)
+        if compared < items / 2 and not self.judging.random_overlap:
+            yield said.few_items_compared(compared, items, needed)
+        elif others := self._without_common_items:
+            judged = (one for one in others[rule.metric] if (one.raters or np.inf) >= self.judging.min_size)
+            values = (one.estimate.limits(self.alpha)[0] for one in judged if not one.estimate.reason)
+            if any(value < rule.bound if rule.is_floor else value > rule.bound for value in values):
+                yield said.rests_on_common_items(COMMON)
+
+    @cached_property
+    def _without_common_items(self) -> dict[str, list[Measured]] | None:
+        seen_by, feedback = self.opinions.seen_by, self.feedback
+        is_common = seen_by > COMMON * np.median(seen_by)
+        is_kept = (
+            ~is_common[feedback.first] & ~is_common[feedback.first if feedback.second is None else feedback.second]
+        )
+        if not 0 < is_kept.mean() < 0.9:
+            return None
+        again = _Audit(feedback.take(is_kept), self.judging.model_copy(update={"require": []}), self.seed, self.place)
+        again.run()
+        return again.measured
 
     @cached_property
     def overruled(self) -> ByRater:

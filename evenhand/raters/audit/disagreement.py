@@ -30,9 +30,9 @@ BLOCKS = 20
 # Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
 ENOUGH_REACHED = 12
 AT_A_TIME = 24
-FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 140, 1_000
+MOST_PERMUTATIONS = 1_000
 # Fewer are drawn where they would come to more opinions than this in all.
-MOST_WORK = 150_000_000
+MOST_WORK = 100_000_000
 MANY_OPINIONS = 200_000
 # So far beyond the first permutations, in their standard deviations, a statistic needs no more of them.
 PLAINLY = 12.0
@@ -62,7 +62,7 @@ class Gap(Estimate):
         pull = quantile**2 * (self.error**2 - self.by_chance**2) / (2 * max(self.value, 1e-12))
         low = sure + pull - np.sqrt(pull**2 + 2 * pull * sure + (quantile * self.by_chance) ** 2)
         high = max(self.value, 0) + quantile * self.error + quantile**2 * self.growth
-        value, low, high = np.sqrt(np.clip([self.value, low, high], 0, None))
+        value, low, high = np.sqrt(np.clip([self.value, low, high], 0, self.span[1] ** 2))
         return value, low, high
 
 
@@ -112,8 +112,9 @@ class GroupComparison:
     about it, so such ratings are also compared as they are, less only the level of the whole group.
     """
 
-    def __init__(self, opinions: Opinions, codes: np.ndarray, seed: int = 0) -> None:
-        every = [_Reading(one, codes, seed) for one in (opinions, opinions.unlevelled) if one is not None]
+    def __init__(self, opinions: Opinions, codes: np.ndarray, level: float, seed: int = 0) -> None:
+        """Enough permutations are drawn for a p-value under the `level`."""
+        every = [_Reading(one, codes, level, seed) for one in (opinions, opinions.unlevelled) if one is not None]
         measured = [one for one in every if one.is_measured.any()]
         self._readings, self.is_measured = measured or every[-1:], bool(measured)
         shares = LEVEL_SHARES if len(measured) > 1 else [1]
@@ -135,8 +136,8 @@ class GroupComparison:
 class _Reading:
     """The comparison on one form of the opinions."""
 
-    def __init__(self, opinions: Opinions, codes: np.ndarray, seed: int = 0) -> None:
-        self._opinions, self._codes, self._seed = opinions, codes, seed
+    def __init__(self, opinions: Opinions, codes: np.ndarray, level: float, seed: int) -> None:
+        self._opinions, self._codes, self._level, self._seed = opinions, codes, level, seed
         self._groups = int(codes.max()) + 1
         self._active = np.flatnonzero(np.bincount(opinions.rater, minlength=len(codes)))
         self._sizes = np.bincount(codes[self._active], minlength=self._groups)
@@ -185,13 +186,15 @@ class _Reading:
         without = in_threads(lambda at: self._squares(self._codes, block != at), range(blocks), self._is_big)
         left_out = jackknife_error(np.array([one.gap - one.by_scale for one in without]))
         by_chance = self._permuted[1] * real.error
-        growth = by_chance**2 / (2 * real.scatter).clip(1e-12)
+        growth = np.minimum(by_chance**2 / (2 * real.scatter).clip(1e-12), by_chance / np.sqrt(2))
+        widest = 1.0 if self._opinions.rating is None else float(np.ptp(self._opinions.rating))
         freedom = np.minimum(np.minimum(self._sizes, len(self._active) - self._sizes), blocks) - 1
         return [
             Gap(
                 real.gap[at] - real.by_scale[at],
                 max(left_out[at], by_chance[at]),
                 freedom[at],
+                (0.0, widest),
                 by_chance=by_chance[at],
                 growth=growth[at],
                 allowance=(SCALE_MARGIN - 1) * real.by_scale[at] if differs else np.inf,
@@ -366,7 +369,9 @@ class _Reading:
             return self._scores(self._squares(codes))
 
         real = np.linalg.norm(self._scores(self._real).clip(0))
-        most = np.clip(MOST_WORK // len(self._first_cell), FEWEST_PERMUTATIONS, MOST_PERMUTATIONS)
+        most = max(
+            min(MOST_WORK // len(self._first_cell), MOST_PERMUTATIONS), min(4 / self._level, 10 * MOST_PERMUTATIONS)
+        )
         drawn: list[np.ndarray] = []
         p_value = None
         while p_value is None:

@@ -13,9 +13,9 @@ from scipy.sparse.linalg import lsmr
 from evenhand.data.columns.categories import MISSING
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, TOO_FEW, ByRater, Estimate
-from evenhand.raters.feedback import Feedback
+from evenhand.raters.feedback import Comparisons, Feedback
 
-NEVER_SWAPPED = "too few options were shown on both sides, so a lean can't be told from their merit"
+NEVER_SWAPPED = "too few pairs were shown in both orders, so a lean can't be told from the options' merit"
 # A rater is tested alone only on this many answers.
 FEWEST_ANSWERS = 20
 MOST_JUDGED_GROUPS = 12
@@ -66,7 +66,9 @@ def by_position(feedback: Feedback) -> Lean:
     """
     pairs, raters = feedback.comparisons, len(feedback.raters)
     questions, rows = pairs.questions, np.arange(len(pairs))
-    if len(pairs) >= 2 * len(questions.first):
+    is_random = _is_order_random(pairs)
+    # If better options tend to come first, only a pair that was shown both ways can tell.
+    if len(pairs) >= 2 * len(questions.first) or not is_random:
         design = sparse.csr_array((np.sign(pairs.second - pairs.first) * 1.0, (rows, questions.of_comparison)))
     else:
         items = np.concatenate([pairs.first, pairs.second])
@@ -84,9 +86,18 @@ def by_position(feedback: Feedback) -> Lean:
     is_thin = abs(design) @ (answers < FEWEST_ANSWERS) > 0
     beyond = np.where(is_thin, pairs.outcome - pairs.outcome.mean(), choice - np.nan_to_num(overall.value) * side)
     # On an option that is often seen, and always on one side, a taste for it would pass for a lean.
-    counted = is_thin | (abs(side) > 0.5)
+    counted = np.where(is_thin, is_random or abs(pairs.outcome.mean() - 0.5) < 0.02, abs(side) > 0.5)
     rater, beyond = pairs.rater[counted], beyond[counted]
     return Lean(overall, ByRater.of(rater, beyond, raters, (-1.0, 1.0)), _errors(rater, beyond, raters))
+
+
+def _is_order_random(pairs: Comparisons) -> bool:
+    """Whether options that were shown again and again fell on each side as a coin would have it."""
+    items = np.concatenate([pairs.first, pairs.second])
+    shown, lead = np.bincount(items), np.bincount(items, np.repeat([1.0, -1.0], len(pairs)))
+    shown, lead = shown[shown > 1], lead[shown > 1]
+    # A chi-square, in which a pair may count for both of its options.
+    return bool(shown.sum() >= FEWEST_ANSWERS and np.sum(lead**2 / shown - 1) < 3 * np.sqrt(4 * np.sum(1 - 1 / shown)))
 
 
 def _slope(products: np.ndarray, squares: np.ndarray) -> Estimate:

@@ -65,7 +65,7 @@ class Opinions:
         raters, items = len(feedback.raters), len(feedback.items)
         rater, item, rating = cell_means(feedback.rater, feedback.first, feedback.answer)
         seen_by = np.bincount(item, minlength=items)
-        consensus = np.bincount(item, rating, items) / seen_by
+        consensus = np.bincount(item, rating, items) / seen_by.clip(1)
         kept = seen_by[item] > 1
         plain = cls(rater[kept], item[kept], rating[kept], rating[kept], consensus, seen_by, np.full(raters, np.nan))
         is_complete = len(rating) >= MOSTLY * raters * items

@@ -19,7 +19,7 @@ from evenhand.raters.feedback import Comparisons, Feedback
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.results import MethodResult, NewItems, RewardAudit, RewardDetails, ServedGroup
 from evenhand.raters.reward.methods import Group, groups_of
-from evenhand.raters.reward.workflow import Candidates
+from evenhand.raters.reward.workflow import NEW_SHARE, Candidates
 from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, rounded, rule_figures, subject_of
 from evenhand.raters.settings import METHODS, Method, RewardJudging, RewardSettings, Rule
 
@@ -137,7 +137,7 @@ def _objections(rule: Rule, held: _HeldOut, new: _HeldOut, feedback: Feedback) -
         yield said.raters_not_known()
     if rule.metric == "shortfall":
         yield from islice(_weak_yardsticks(rule, held, feedback), 1)
-    if held.candidates.training["reads_texts"]:
+    if held.candidates.training["reads_texts"] or new.counts.sum() >= NEW_SHARE * held.counts.sum():
         if new.agreement(new.method).reason:
             yield said.no_new_texts()
         elif not new.beats_a_coin():
@@ -160,10 +160,11 @@ def _weak_yardsticks(rule: Rule, held: _HeldOut, feedback: Feedback) -> Iterator
             if held.lead(f"alone {at}", held.method, at).limits(held.alpha)[1] < -rule.bound:
                 thin.append((at, subject))
     # Where a group's answers alone make no rival, any other sign of a difference counts.
+    level = held.alpha / max(len(thin), 1)
     for at, subject in thin:
         behind = held.behind_the_rest(at)
         is_behind, members = behind.value > rule.bound and behind.side(held.alpha) > 0, held.groups[at].members
-        if is_behind or GroupComparison(opinions(), members * 1).p_value <= held.alpha / len(thin):
+        if is_behind or GroupComparison(opinions(), members * 1, level).p_value <= level:
             yield said.own_model_too_weak(subject)
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from evenhand.raters.answers import name_keys
 from evenhand.raters.feedback import Feedback
 
+MOST_CODES = 50
 HASHED_WORDS = 2**20
 # A text's words have a length of 1 together, so they would be shrunk far more than one feature.
 WORD_SCALE = 3.0
@@ -32,7 +33,7 @@ class Layout:
     """The design's columns, in this order.
 
     Attributes:
-        names: The keys of the items that have a coefficient of their own, as such or under one prompt.
+        names: The keys of the items, and of the values, that have a coefficient of their own.
         words: The hashes of the words that have one, or None if no text is read. A text's length then follows.
         encoder: Of the features, if there are any.
     """
@@ -45,25 +46,28 @@ class Layout:
     def fit(cls, feedback: Feedback, raters_of_item: np.ndarray) -> Self:
         """`raters_of_item` counts the training raters who have seen each."""
         items, is_seen = feedback.items, raters_of_item > 0
-        words, encoder, names = None, None, np.zeros(0, "<u8")
+        words, encoder = None, None
         if feedback.features.shape[1]:
             from evenhand.data.features.encoder import fit_encoder  # scikit-learn, which items alone do without.
 
             encoder = fit_encoder(feedback.features[is_seen])
         if feedback.has_texts or "text" in items:
             words = np.flatnonzero(np.bincount(_hashed(texts_of(items[is_seen])).indices) > 1)
-        if not feedback.has_texts:
-            keys = _keys(items)
-            names, index = np.unique(keys, return_inverse=True)
-            raters = np.bincount(index.ravel(), np.repeat(raters_of_item, keys.shape[1]))
-            # One rater's word on an item is noise that its features would otherwise have to average out.
-            names = names[raters > (encoder is not None or words is not None)]
-        return cls(names, words, encoder)
+        few = feedback.features.loc[:, feedback.features[is_seen].nunique().between(3, MOST_CODES)]
+        keys = _keys(items, few, by_name=not feedback.has_texts)
+        names, index = np.unique(keys, return_inverse=True)
+        raters = np.bincount(index.ravel(), np.repeat(raters_of_item, keys.shape[1]), len(names))
+        # One rater's word on an item is noise that its features would otherwise have to average out.
+        return cls(names[raters > (encoder is not None or words is not None)], words, encoder)
 
     def design(self, items: pd.DataFrame, features: pd.DataFrame) -> sparse.csr_array:
         blocks = [sparse.csr_array((len(items), 0))]
         if len(self.names):
-            place = pd.Index(self.names).get_indexer((keys := _keys(items)).ravel()).reshape(keys.shape)
+            place = (
+                pd.Index(self.names)
+                .get_indexer((keys := _keys(items, features, by_name=True)).ravel())
+                .reshape(keys.shape)
+            )
             entries = (np.ones((place >= 0).sum()), (np.nonzero(place >= 0)[0], place[place >= 0]))
             blocks.append(sparse.csr_array(entries, shape=(len(items), len(self.names))))
         if self.words is not None:
@@ -74,10 +78,19 @@ class Layout:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
 
 
-def _keys(items: pd.DataFrame) -> np.ndarray:
-    """A row for each item: the key of its name and, if it has a prompt, that of the two together."""
-    names = items["name"].to_numpy()
-    return np.column_stack([keys_of(names), *([keys_of(names, items["prompt"])] if "prompt" in items else [])])
+def _keys(items: pd.DataFrame, features: pd.DataFrame, *, by_name: bool) -> np.ndarray:
+    """A row for each item: the keys of its name, of that under its prompt, and of each of its numbers.
+
+    A number with few values may be a code, such as a brand's, so each value can have a coefficient beside the slope.
+    """
+    columns = [np.zeros((len(items), 0), "<u8")]
+    if by_name:
+        names = items["name"].to_numpy()
+        columns += [keys_of(names), *([keys_of(names, items["prompt"])] if "prompt" in items else [])]
+    for name, column in features.select_dtypes("number").items():
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        columns.append(keys_of([f"\0{name}\0{value:.12g}" for value in values])[codes])
+    return np.column_stack(columns)
 
 
 def _hashed(texts: list[str]) -> sparse.csr_array:

@@ -108,7 +108,7 @@ class RewardModel:
         )
         if not len(frame):
             return np.zeros(0)
-        table = table_of(frame, "the rows")
+        table = table_of(frame, "the table")
         rewards = self._rewards(table)
         unknown = int(np.isnan(rewards).sum())
         for note in [

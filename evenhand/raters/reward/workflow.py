@@ -29,7 +29,8 @@ from evenhand.raters.settings import METHODS, Method, RewardSettings
 CANDIDATES_FORMAT = 1
 MOST_GROUPS = 100
 FEWEST_PREFERENCES = 20
-# Of the held-out answers about texts, this share should be about texts that training never saw.
+# With this share of the held-out answers about items that training never saw, a pass must hold on those too.
+# Texts are withheld to make up for less.
 NEW_SHARE = 0.1
 WITHHELD = 0.2
 # A fifth of fewer would show nothing.
@@ -157,7 +158,8 @@ def train(
     else:
         layout = Layout.fit(feedback, raters_of_item)
         fitted = trainer.fit(layout.design(feedback.items, feedback.features))
-        is_named = (raters_of_item > 0) & (not feedback.has_texts and "prompt" not in feedback.items)
+        is_known = (raters_of_item > 0) | (layout.encoder is not None or layout.words is not None)
+        is_named = is_known & (not feedback.has_texts and "prompt" not in feedback.items)
         rewards = pd.Series(fitted.scores[settings.method], feedback.items["name"])[is_named]
         save_reward_model(folder, manifest, seen, Linear(layout, fitted.coefficients, rewards))
     show_notes(notes)

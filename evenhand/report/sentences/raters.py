@@ -150,6 +150,8 @@ def disagreement_sentences(audit: RaterAudit) -> Iterator[str]:
         widest = max(single, key=lambda one: one["disagreement"]["high"] or 0)
         high = _amount(audit, widest["disagreement"]["high"] or 0)
         yield f"Up to {high} {_unit(audit)} on a typical item can't be ruled out, for {name_of(widest)}."
+    if 0 < audit["shared_items"] < 0.8 * audit["items"]:
+        yield f"This rests on the {audit['shared_items']:,} of {audit['items']:,} items that have several raters."
     for one in audit["disagreement"]:
         if "reason" in one:
             yield f"There is no test by {one['attribute']}: {one['reason']}."
