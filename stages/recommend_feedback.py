@@ -5,7 +5,7 @@ from evenhand.core.params import load_track
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
-from evenhand.project.dependencies import declare_inputs
+from evenhand.project.dependencies import declare_inputs, named_inputs
 from evenhand.project.staleness import record_lineage
 from evenhand.recommend.network import Models
 from evenhand.recommend.settings import RecommendParams
@@ -17,7 +17,7 @@ def main() -> None:
     declare_inputs("recommend_feedback")
     params, seed = load_track(RecommendParams, "recommend")
     train_on_feedback(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models), FEEDBACK_SHEETS)
-    record_lineage("recommend_feedback")
+    record_lineage("recommend_feedback", named_inputs("recommend_feedback"))
 
 
 if __name__ == "__main__":

@@ -224,6 +224,12 @@ def too_few_to_hold_out(fewest: int) -> str:
 
 
 @Kind
+def not_the_judged_policy(folder: str, judged: str, verdict: str | None) -> str:
+    own = {"fail": " This one fails a requirement.", "undecided": " This one does not pass."}.get(verdict or "", "")
+    return f"the project's verdict and advice are on {judged}, not on {folder}.{own} Serve the one that was judged."
+
+
+@Kind
 def no_new_raters() -> str:
     return "agreement is not measured: that takes feedback from named raters whom the reward model has not seen."
 

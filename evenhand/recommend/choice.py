@@ -1,9 +1,14 @@
 """Which policy is judged and advised on: the one tuned on feedback, or PPO's. No test row has a say."""
 
+from pathlib import Path
 from typing import NamedTuple
 
+from evenhand.core import storage
 from evenhand.core.results import Verdict
+from evenhand.core.tracks import RECOMMEND
 from evenhand.fairness.results import Interval
+from evenhand.messages.models import not_the_judged_policy
+from evenhand.messages.notice import Notice
 from evenhand.recommend.results import PolicyChoice
 
 
@@ -27,3 +32,16 @@ def choose(gain: Interval, tuned: Standing, ppo: Standing) -> PolicyChoice:
     if gain["high"] < 0:
         return PolicyChoice(policy="ppo", reason="loses_value")
     return PolicyChoice(policy="feedback", reason="no_worse")
+
+
+def unless_judged(folder: Path) -> list[Notice]:
+    """For a policy that lies in a project whose results chose another, lest that one's pass be taken for its own."""
+    folder = folder.resolve()
+    project = next((one for one in folder.parents if one / RECOMMEND.models == folder.parent), None)
+    details = storage.json_in(project / RECOMMEND.results).get("details", {}) if project else {}
+    if "choice" not in details or (judged := details["choice"]["policy"]) == folder.name:
+        return []
+    figures = details.get("rules", {}).get("test", {}).get(folder.name, {}).values()
+    verdict = next((one for one in ("fail", "undecided") if one in figures), None)
+    own, other = ((RECOMMEND.models / name).as_posix() for name in (folder.name, judged))
+    return [not_the_judged_policy(own, other, verdict)]

@@ -15,6 +15,7 @@ from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
+from evenhand.recommend.choice import unless_judged
 from evenhand.recommend.dataset import item_traits
 from evenhand.recommend.feedback.answers import read_folder
 from evenhand.recommend.feedback.asking import Knowledge, choose_questions
@@ -24,7 +25,7 @@ from evenhand.recommend.feedback.sheets import customers_of, question_sheet, sho
 from evenhand.recommend.network import POLICY_FILES, Models, load_network
 from evenhand.recommend.offers import log_reference
 from evenhand.recommend.offline.estimates import RowEstimates
-from evenhand.recommend.serving import load_policy, offers_for_table, read_new_rows
+from evenhand.recommend.serving import Policy, offers_for_table, read_new_rows
 from evenhand.recommend.settings import RecommendParams
 
 
@@ -39,7 +40,8 @@ def recommend(
 ) -> pd.Series:
     """Write the file's rows again, once for each offer, with the offer and its chance. Returns the offers' names."""
     claim_table(Output(out, DECISIONS), [csv, *filter(None, [history]), *(model / name for name in POLICY_FILES)])
-    policy = load_policy(model)
+    policy = Policy(model)
+    show_notes(unless_judged(model))
     table = read_new_rows(policy, csv, options)
     offers = offers_for_table(policy, table, seed, has, history)
     if clashes := [name for name in offers if name in table.cells]:

@@ -20,6 +20,7 @@ from evenhand.data.io.reader import read_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import features as said
 from evenhand.messages.notice import option, worded_for
+from evenhand.recommend.choice import unless_judged
 from evenhand.recommend.history import History, projects_history
 from evenhand.recommend.holdings import listed_in
 from evenhand.recommend.network import MANIFEST_FILE, load_network
@@ -218,7 +219,12 @@ def _read_history(policy: Policy, path: Path) -> Table:
 def load_policy(folder: str | os.PathLike[str]) -> Policy:
     """The recommender that a stage stored. It runs without torch, and loads without pickle.
 
+    It warns if the policy lies in a project whose verdict is on another one.
+
     Args:
         folder: The policy's folder, such as models/recommend/feedback.
     """
-    return Policy(Path(folder))
+    policy = Policy(Path(folder))
+    for note in unless_judged(Path(folder)):
+        warnings.warn(note, UserWarning, stacklevel=2)
+    return policy

@@ -63,7 +63,7 @@ def judged(project):
 
 
 @pytest.mark.slow
-def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project):
+def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project, capsys):
     section = judged(project)
     details, brief, figures = section.details, section.brief().shortened(), section.results.test
     assert (details["advice"]["policy"], details["advice"]["action"]) == ("ppo", "deploy")
@@ -78,6 +78,17 @@ def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project):
     assert any("raters may stereotype by gender" in caveat for caveat in brief.caveats)
     metrics = project.read("metrics/validation/recommend.json")
     assert (metrics["policy"], metrics["value"]) == ("ppo", metrics["ppo_value"])
+
+    assert brief.as_card().choices[0].text == "Deploy PPO's policy in models/recommend/ppo."
+    with pytest.warns(UserWarning, match="verdict and advice are on models/recommend/ppo, not on"):
+        load_policy("models/recommend/feedback")
+    for name in ("ppo", "feedback"):
+        capsys.readouterr()
+        assert (
+            evenhand("recommend", "--model", f"models/recommend/{name}", "--csv", "log.csv", "--out", f"{name}.csv")
+            == 0
+        )
+        assert ("Serve the one that was judged" in capsys.readouterr().err) == (name == "feedback")
 
     project.set({"recommend.advice.policy": "feedback"})
     section = judged(project)
@@ -131,4 +142,5 @@ def test_a_stored_reward_model_tunes_the_policy_and_only_raters_that_it_never_sa
     rows = make_offers(200, seed=5)
     before, after = (load_policy(f"models/recommend/{name}").chances(rows) for name in ("ppo", "feedback"))
     assert after.cashback.mean() > before.cashback.mean() + 0.2
+    assert "liked" in project.read("models/recommend/feedback/.lineage.json")["folders"]
     assert "- liked" in (project.folder / "dvc.yaml").read_text()

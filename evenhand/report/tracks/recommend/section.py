@@ -169,7 +169,7 @@ class RecommendSection(AuditSection):
         values, gain = self.comparison()
         (use,) = self.caller().uses
         others = [choice for choice in brief.choices if choice.command != use.command]
-        subject = f"{self.subject_of_advice}, in {self._folder}" if self.is_tuned else self.subject_of_advice
+        subject = f"{self.subject_of_advice} in {self._folder}" if self.is_tuned else self.subject_of_advice
         command = "" if advice["action"] == "keep" else use.command
         return replace(
             brief,
