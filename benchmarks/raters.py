@@ -28,10 +28,14 @@ from evenhand.raters.results import RaterAudit
 from evenhand.raters.reward.methods import Learner, groups_of
 from evenhand.raters.reward.workflow import split_raters
 from evenhand.raters.settings import METHODS, FeedbackSpec, RaterJudging, RewardSettings
+from evenhand.raters.synthetic import make_feedback
 
 MUSIC = {"path": "music.csv", "rating": "bigb..hvym", "lower_is_better": True, "bins": {"age": [30, 45, 60]}}
+SPARSE = Panel("pairs", raters=2000, items=2500, each=50, share=0.06, taste=1.5)
 OLDEST = ">=60"
 TRIALS = 100
+# Seeds 0 to 4 were seen while the rule for leaving equal weights was set.
+FRESH_SEEDS = range(5, 10)
 
 
 @cache
@@ -80,10 +84,16 @@ def rewards() -> None:
         "music": lambda seed: served(music("age"), seed, cuts_oldest=False),
         "music, ages shuffled, cut": lambda seed: served(shuffled(music("age"), seed), seed, cuts_oldest=True),
         "universities": lambda seed: served(universities(), seed, cuts_oldest=False),
+        "simulated, one of three groups differs": lambda seed: served(
+            feedback_of(make_feedback(3000, seed=seed), sensitive="age"), seed, cuts_oldest=False
+        ),
+        "simulated, a small group and many items": lambda seed: served(
+            feedback_of(SPARSE.draw(seed)[0], sensitive="group"), seed, cuts_oldest=False
+        ),
     }
     rows = []
     for name, case in cases.items():
-        runs = [case(seed) for seed in SEEDS]
+        runs = [case(seed) for seed in FRESH_SEEDS]
         for method in METHODS:
             figures, pooled = (np.array([one[which] for one in runs]) for which in (method, "pooled"))
             change = mean_and_error(figures[:, 0] - pooled[:, 0], 4)

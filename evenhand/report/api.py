@@ -31,7 +31,7 @@ from evenhand.messages.doubts import paired_by_index, pairing_unknown
 from evenhand.messages.notice import Notice, worded_for
 from evenhand.report import frames as notebook
 from evenhand.report.brief.choices import Python
-from evenhand.report.files import read_report, save_report
+from evenhand.report.files import read_raters_report, read_report, save_report
 from evenhand.report.frames import audit_frame
 
 if TYPE_CHECKING:
@@ -134,8 +134,15 @@ class AuditReport(dict[str, Any]):
         return audit_cell(cast(Report, self))
 
 
-def load_report(path: str | os.PathLike[str]) -> AuditReport:
-    """The report that `save`, or a command's `--report`, wrote to the JSON file at `path`."""
+def load_report(path: str | os.PathLike[str]) -> Any:
+    """The report that `save`, or a command's `--report`, wrote to the JSON file at `path`.
+
+    It is what `audit` returns or, for an audit of raters, what `audit_raters` does.
+    """
+    if raters := read_raters_report(Path(path)):
+        from evenhand.report.raters_api import RatersAudit
+
+        return RatersAudit(raters)
     return AuditReport(read_report(Path(path)))
 
 

@@ -9,12 +9,14 @@ from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.ownership import DECISIONS, Output
 from evenhand.core.storage import refuse_other_format
+from evenhand.core.tracks import RATERS
 from evenhand.data.io.export import table_format, write_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.migrate import DAMAGE, upgrade_report
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
 from evenhand.messages.doubts import remedies
+from evenhand.raters.results import RATERS_FORMAT, RatersReport
 from evenhand.report.brief.choices import Caller, Python
 from evenhand.report.frames import audit_frame
 from evenhand.report.parts import find_part, parts, slice_entry
@@ -36,6 +38,18 @@ def read_report(path: Path) -> Report:
     except DAMAGE:
         is_whole = False
     if not is_whole:
+        raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
+    return report
+
+
+def read_raters_report(path: Path) -> RatersReport | None:
+    """None for any other kind of file."""
+    if storage.json_in(path).get("kind") != RATERS.name:
+        return None
+    report = storage.read_versioned(path, RATERS_FORMAT, RatersReport)
+    if report["verdict"] == "pass" and {
+        one["verdict"] for rule in report["requirements"] for one in rule["checks"]
+    } != {"pass"}:
         raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
     return report
 

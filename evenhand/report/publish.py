@@ -4,25 +4,25 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from evenhand.core import ownership, storage
 from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
 from evenhand.core.results import RESULTS_FILE, Details, Experiments, Subject, TrackResults, Verdict, is_results
-from evenhand.core.tracks import METRICS, RATERS, TRACKS, Track
+from evenhand.core.tracks import METRICS, TRACKS, Track
 from evenhand.data.io.export import write_csv, write_table
 from evenhand.fairness.results import Report
 from evenhand.messages.notice import Notice
-from evenhand.raters.results import RATERS_FORMAT, RatersReport
+from evenhand.raters.results import RatersReport
 from evenhand.raters.rules import as_results
 from evenhand.report import terminal
 from evenhand.report.brief.command_line import CommandLine
 from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief
 from evenhand.report.documents.dossier import Dossier
-from evenhand.report.files import read_report
+from evenhand.report.files import read_raters_report, read_report
 from evenhand.report.migrate import load_results
 from evenhand.report.page import audit_page, overall_verdict, tracks_page
 from evenhand.report.section import Section, section_of, stale_audit, stale_brief
@@ -217,9 +217,9 @@ def open_stored(
         return StoredTracks({section: section.track.plots for section in _pipeline_sections(of_results)})
     if is_results(path):
         return StoredTracks({_stored_section(path, of_results): path.parent})
-    if storage.json_in(path).get("kind") == RATERS.name:
-        raters: Any = storage.read_versioned(path, RATERS_FORMAT, RatersReport)
-        return StoredTracks({raters_section(raters, of_report(raters, path)): path.parent})
+    if raters := read_raters_report(path):
+        stale = of_report(cast(Report, raters), path)
+        return StoredTracks({raters_section(raters, stale): path.parent})
     report = read_report(path)
     stale = of_report(report, path)
     return StoredAudit(stale_audit(report, stale) if stale else report, CommandLine.of_stored(report, path), stale)

@@ -6,18 +6,22 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from evenhand import load_reward_model
+from evenhand import load_report, load_reward_model
 from tests.helpers import evenhand
 
 FOLDER = Path(__file__).parent / "raters_format1"
 
 
 @pytest.mark.parametrize(
-    ("name", "status", "words"), [("report.json", 1, "Raters disagree by age."), ("model/results.json", 3, "24 raters")]
+    ("name", "status", "words"), [("raters.json", 1, "Raters disagree by age."), ("model/results.json", 3, "24 raters")]
 )
 def test_the_reports_open(tmp_path, name, status, words):
     assert evenhand("report", FOLDER / name, "--html", tmp_path / "page.html") == status
     assert words in (tmp_path / "page.html").read_text()
+
+
+def test_the_audit_opens_in_python():
+    assert load_report(FOLDER / "raters.json").to_frame()["group"].tolist() == ["age 18-34", "age 35-59", "age 60+"]
 
 
 def test_the_model_gives_the_rewards_that_it_gave():

@@ -220,7 +220,7 @@ class _Audit:
                 # Only a test that finds no disagreement can put it down to harshness.
                 if differs or gap.reason:
                     self.outvoted.append(Measured(subject, outvoted, named["raters"]))
-                    findings += ["outvoted"] * (outvoted.side(each) > 0)  # type: ignore[list-item]
+                    findings += ["outvoted"] * (outvoted.side(each) > 0)
             if self.position and self.position.by_rater.counts.any():
                 lean = self.position.by_rater.beyond_the_rest(members)
                 group["position_beyond"] = lean.figure(alpha)

@@ -230,8 +230,8 @@ class Learner:
     def _minimax(self) -> np.ndarray | None:
         """Multiplicative weights: from equal ones on, weight moves to the groups that fall furthest short.
 
-        Shortfalls are noisy, so the plainest model within a standard error of the best is taken. That is the pooled
-        one unless some group's shortfall from it is more than chance.
+        Shortfalls are noisy, so it stays pooled unless some group's is more than chance and weights help by more than a
+        standard error, and it stays equal unless other weights help by two.
         """
         _, _, fits, agreed = self._pooled_in_folds
         shortfalls, errors = self._shortfalls(agreed)
@@ -254,6 +254,9 @@ class Learner:
             shares = shares * np.exp(pace * shortfalls.clip(0) / max(shortfalls.max(), 1e-9))
             shares /= shares.sum()
         _, least, error = min(path, key=lambda point: point[1])
+        (_, pooled, _), (equal, at_equal, _) = path[:2]
+        if pooled > least + error and at_equal < min(pooled, least + 2 * max(point[2] for point in path)):
+            return equal
         return next(shares for shares, worst, _ in path if worst <= least + error)
 
     # MaxMin-RLHF (Chakraborty and others 2024)
