@@ -33,8 +33,9 @@ from evenhand.raters.synthetic import make_feedback
 MUSIC = {"path": "music.csv", "rating": "bigb..hvym", "lower_is_better": True, "bins": {"age": [30, 45, 60]}}
 SPARSE = Panel("pairs", raters=2000, items=2500, each=50, share=0.06, taste=1.5)
 OLDEST = ">=60"
-TRIALS = 100
-# Seeds 0 to 4 were seen while the rule for leaving equal weights was set.
+# Lower seeds were seen while the defaults were set.
+TRIALS = range(1000, 1100)
+SHUFFLES = range(1000, 1500)
 FRESH_SEEDS = range(5, 10)
 
 
@@ -121,15 +122,15 @@ def findings() -> None:
         by_age += [_audit(one, seed)["disagreement"][0]["differs"] for one in (feedback, few)]
     rows = [["music: found by age, in all raters and in a fifth", _share(by_age)]]
     for name, real in {"music": feedback, "universities": universities()}.items():
-        found = [_finds(_audit(shuffled(real, seed), seed)) for seed in range(5 * TRIALS)]
+        found = [_finds(_audit(shuffled(real, seed), seed)) for seed in SHUFFLES]
         rows.append([f"{name}: any finding, with the attributes shuffled", _share(found)])
     print_table(["real raters", "runs"], rows)
 
 
 def alike() -> None:
     def row(name: str, panel: Panel) -> list[str]:
-        runs = [_finds(_audit(feedback_of(panel.draw(seed)[0]), seed)) for seed in range(TRIALS)]
-        real = [_finds(_audit(feedback_of(replace(panel, taste=0.5).draw(seed)[0]), seed)) for seed in range(10)]
+        runs = [_finds(_audit(feedback_of(panel.draw(seed)[0]), seed)) for seed in TRIALS]
+        real = [_finds(_audit(feedback_of(replace(panel, taste=0.5).draw(seed)[0]), seed)) for seed in TRIALS[:10]]
         return [name, _share(runs), _share(real)]
 
     print_table(
@@ -142,7 +143,7 @@ def gaps() -> None:
 
     def row(name: str, panel: Panel) -> list[str]:
         found = defaultdict(list)
-        for seed in range(TRIALS // 2):
+        for seed in TRIALS[:50]:
             frame, taste = panel.draw(seed)
             gap = _audit(feedback_of(frame.drop(columns="other")), seed)["groups"][1]["disagreement"]
             found["true"].append(taste.std())

@@ -25,6 +25,8 @@ NEVER_TWO = "too few items were judged by two raters of one group, so their tast
 NO_SPREAD = "a group gives one rating to nearly everything"
 # The parts of the test's level that go to the ratings without each rater's own level, and with it.
 LEVEL_SHARES = (0.7, 0.3)
+# Permuting is exact only if the groups' raters are alike in all else, so the p-value has a margin.
+TEST_MARGIN = 1.4
 NEARLY_ALL = 0.995
 BLOCKS = 20
 # Permutations stop at this many that reach the real statistic (Besag and Clifford 1991), or else at the most.
@@ -119,7 +121,7 @@ class GroupComparison:
         self._readings, self.is_measured = measured or every[-1:], bool(measured)
         shares = LEVEL_SHARES if len(measured) > 1 else [1]
         p_values = [one.p_value() / share for one, share in zip(self._readings, shares, strict=True)]
-        self.p_value = min(*p_values, 1.0)
+        self.p_value = min(TEST_MARGIN * min(p_values), 1.0)
         surest = self._readings[int(np.argmin(p_values))]
         self.scores, self.disputed = surest.scores, surest.disputed
 
@@ -370,7 +372,7 @@ class _Reading:
 
         real = np.linalg.norm(self._scores(self._real).clip(0))
         most = max(
-            min(MOST_WORK // len(self._first_cell), MOST_PERMUTATIONS), min(4 / self._level, 10 * MOST_PERMUTATIONS)
+            min(MOST_WORK // len(self._first_cell), MOST_PERMUTATIONS), min(5 / self._level, 10 * MOST_PERMUTATIONS)
         )
         drawn: list[np.ndarray] = []
         p_value = None
