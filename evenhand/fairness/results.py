@@ -615,6 +615,8 @@ class Audit(Part, Conclusion, SearchResults):
     selected: str | None
     decisions_follow_scores: NotRequired[bool]
     words: NotRequired[Words]
+    # A recommender's classes are then categories of items.
+    is_by_category: NotRequired[bool]
 
 
 class Repaired(TypedDict):

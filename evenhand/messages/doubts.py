@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import NamedTuple, ParamSpec, TypedDict
+from typing import NamedTuple, ParamSpec
+
+from typing_extensions import TypedDict
 
 from evenhand.core.errors import counted, listing
 from evenhand.core.results import StoredNotice
@@ -488,8 +490,9 @@ def tied_at_the_median() -> Worded:
 
 
 @_doubt
-def one_offer(offers: list[str], share: float) -> Worded:
-    return (f"{share:.0%} of people are offered the same, {listing(offers)}. That is not a pass.",)
+def one_offer(offers: list[str], share: float, some_have_it: bool = False) -> Worded:
+    unless = ", not counting those who have it" * some_have_it
+    return (f"{share:.0%} of people are offered the same, {listing(offers)}{unless}. That is not a pass.",)
 
 
 @_doubt

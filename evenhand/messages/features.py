@@ -266,6 +266,14 @@ def nothing_taken_in(history: str) -> str:
 
 
 @Kind
+def nobody_in_the_history(own: str, known: str) -> str:
+    return (
+        "none of these people is in the history, so it leaves nothing out. Unless all are new, the identifiers do not "
+        f"match: these rows have {listing([own])}, and the history has {listing([known])}."
+    )
+
+
+@Kind
 def people_unknown(columns: list[str]) -> str:
     return (
         f"these rows lack {listing(columns)}, so they are taken for new people, who have nothing yet. Add that, or "

@@ -44,6 +44,8 @@ MAX_SLICES = 50
 FEWEST_UNITS = 20
 GIVES_AWAY = 0.9
 ROWS_OF_A_DRAW = 10
+# A reward with more values is an amount, of which a later log may well have new ones.
+LONGEST_SCALE = 12
 
 # When propensities misfit: in standard errors, and then in the rows that an action stands for, as a share of the log.
 SURELY, TOO_MUCH, TOO_LITTLE = 4, 1.1, 0.6
@@ -148,14 +150,23 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
         about["items"] = items
     described = dataset.described(about)
     if spec.has or (spec.person and not spec.repeats):
-        _add_holdings(described, table, spec, folder)
+        order = _add_holdings(described, table, spec, folder)
+        if order and _is_feature_by_default(order, described, table, spec):
+            return prepare(spec.model_copy(update={"order": order}), folder, shares, seed)
     about["notes"] += table.notes
     about["notices"] += as_stored(table.notes)
     return described
 
 
-def _add_holdings(dataset: OfferData, table: Table, spec: OfferSpec, folder: Path) -> None:
-    about, taken = dataset.about, takings(dataset)
+def _is_feature_by_default(name: str, dataset: OfferData, table: Table, spec: OfferSpec) -> bool:
+    """The only feature has to stay one."""
+    asked = map(table.column, [*(spec.features or []), *spec.keep])
+    return name in dataset.features and name not in asked and dataset.features.shape[1] > 1
+
+
+def _add_holdings(dataset: OfferData, table: Table, spec: OfferSpec, folder: Path) -> str | None:
+    """Returns the column that put a person's rows in order, if one did."""
+    about, taken, order = dataset.about, takings(dataset), None
     if spec.has:
         has = listed_in(table, spec.has, about["actions"], item_names(about)).toarray()
         taken.refuse_hindsight(has, spec.has, about["actions"])
@@ -163,28 +174,39 @@ def _add_holdings(dataset: OfferData, table: Table, spec: OfferSpec, folder: Pat
         about["holdings"] = Holdings(column=spec.has)
     elif spec.repeats is None and are_repeated(*(counts := taken.repeats(dataset.mask("train")))):
         table.note(said.items_taken_again(*counts))
-        return
+        return None
     else:
-        has = taken.before(_moments(dataset, table, spec, taken))
+        order = spec.order or spec.split_date or _only_date(dataset, taken)
+        has = taken.before(_moments(dataset, table, order, taken))
         about["holdings"] = Holdings()
     if spec.person:
         about["holdings"]["log"] = spec.log_columns(table, folder)
+        if spec.reward and len(scale := reward_values(table, spec.reward).categories) <= LONGEST_SCALE:
+            about["holdings"]["log"]["scale"] = list(scale)
     if has.any():
         dataset.outcomes["has"] = packed(has)
+    return order
 
 
-def _moments(dataset: OfferData, table: Table, spec: OfferSpec, taken: Takings) -> np.ndarray:
-    """What puts a person's rows in order: a column of times, or else the file."""
+def _only_date(dataset: OfferData, taken: Takings) -> str | None:
     dates = dataset.features[[name for name, one in dataset.about["inputs"].items() if one["type"] == "date"]]
     varying = [name for name, days in dates.items() if days.groupby(taken.person).nunique().max() > 1]
-    only_date = varying[0] if len(varying) == 1 and not dates[varying[0]].hasnans else None
-    order = spec.order or spec.split_date or only_date
+    return str(varying[0]) if len(varying) == 1 and not dates[varying[0]].hasnans else None
+
+
+def _moments(dataset: OfferData, table: Table, order: str | None, taken: Takings) -> np.ndarray:
+    """What puts a person's rows in order: a column of times, or else the file."""
     moments = read_times(table, order) if order else taken.visits(dataset.outcomes.get("position"))
     if not order and taken.are_sorted(moments):
         table.note(said.order_of_rows_unknown())
         return np.zeros(len(table))
     table.note(said.items_not_offered_again(order))
     return moments
+
+
+def reward_values(table: Table, name: str) -> pd.Categorical:
+    """As written, before any `merge` or `bins`."""
+    return Regrouping().categories(replace(table, notes=[]), name, strict=False, outcome=True)
 
 
 def read_reward(
@@ -291,9 +313,8 @@ def already_had(dataset: OfferData) -> np.ndarray | None:
 
 
 def had_in_the_end(dataset: OfferData) -> np.ndarray | None:
-    """Where a policy goes by the log: what it would not offer each row's person today."""
-    holdings = dataset.about.get("holdings")
-    return takings(dataset).in_the_end() if holdings and "column" not in holdings else None
+    """What a policy would not offer each row's person today. Without a `person`, each row is one."""
+    return takings(dataset).in_the_end(already_had(dataset)) if dataset.about.get("holdings") else None
 
 
 def true_rewards(dataset: OfferData) -> np.ndarray | None:

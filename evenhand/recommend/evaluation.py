@@ -14,7 +14,7 @@ from evenhand.core.results import DIGITS, Figures, HeldOutRows, RuleFigures, Tra
 from evenhand.fairness.disclosure.redaction import without_small_figures
 from evenhand.fairness.measuring.measurement import measure
 from evenhand.fairness.predictions import OFFERS, Predictions
-from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.readings.rejudging import Outcome, rejudge
 from evenhand.fairness.results import Audit, Figure, Interval, RequirementResult
 from evenhand.fairness.rules import rule_figures
 from evenhand.fairness.run import run
@@ -149,6 +149,8 @@ def evaluate(
             dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "stable-baselines3"
         ),
     )
+    if later := {one["rule"]: own.found for one in audit["requirements"] if (own := test.from_today(name, one))}:
+        details["next_offers"] = later
     figures = validation.figures(), test.figures()
     if agreement := feedback.get("agreement"):
         _add_agreement(agreement, policies, *figures)
@@ -279,38 +281,50 @@ class _HeldOut:
             if verdict != "pass":
                 yield counted_by_person(found)
 
+        def next_offers(first: RequirementResult) -> Iterator[Notice]:
+            if (outcome := self.from_today(name, first)) and outcome.verdict != "pass":
+                yield with_all_they_took(outcome.found)
+
         doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
-        doubts += self._from_today(name)
+        doubts.append(Doubt(next_offers))
         rows = HeldOut(predictions, earlier, doubts=doubts, population=self._population, is_held_out=self._is_held_out)
         audit: Audit = run(rows, self.settings)
+        if self._params.parity.by == "category":
+            audit["is_by_category"] = True
         return audit
 
-    def _from_today(self, name: str) -> Iterator[Doubt]:
+    @cached_property
+    def _had_in_the_end(self) -> np.ndarray | None:
+        has = had_in_the_end(self._whole)
+        return None if has is None else has[self._is_held_out]
+
+    def _next_exposure(self, name: str) -> np.ndarray | None:
         """A logged row leaves out what was taken before it. The next offers leave out all that ever was."""
-        if name not in self._networks or (has := had_in_the_end(self.part)) is None:
-            return
+        if name not in self._networks or (has := self._had_in_the_end) is None:
+            return None
+        return self.item_groups.exposure(self._networks[name].chances(self.estimates.contexts, self._params.serve, has))
 
-        def test(first: RequirementResult) -> Iterator[Notice]:
-            exposure = self.item_groups.exposure(
-                self._networks[name].chances(self.estimates.contexts, self._params.serve, has)
-            )
-            today = as_predictions(self._population.part(self._is_held_out), self.item_groups.names, exposure)
-            verdict, found = rejudge(first, today, self.settings)
-            if verdict != "pass":
-                yield with_all_they_took(found)
-
-        yield Doubt(test)
+    def from_today(self, name: str, first: RequirementResult) -> Outcome | None:
+        """The rule on the next offers, with each person counted once. It must also hold by rows."""
+        if (exposure := self._next_exposure(name)) is None:
+            return None
+        today = as_predictions(self._population.part(self._is_held_out), self.item_groups.names, exposure)
+        weights = person_weights(self.part)
+        readings = [today] if weights is None else [replace(today, weight=weights), today]
+        outcomes = [rejudge(first, reading, self.settings) for reading in readings]
+        return next((one for one in outcomes if one.verdict != "pass"), outcomes[0])
 
     def _one_offer(self, name: str) -> list[Notice]:
         """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
         shares, has = self.policies[name].mean(axis=0), self.estimates.has
         usual = np.argsort(-shares)[: 1 if name == "logged" else self._params.list_size]
-        if has is not None and name != "logged":
+        some_have_it = has is not None and name != "logged" and bool(has[:, usual].any())
+        if has is not None and some_have_it:
             # Among those who lack the item.
             shares = shares / (1 - has.mean(axis=0)).clip(min=1 / len(has))
         if (share := float(shares[usual].min())) < NEARLY_ALL:
             return []
-        return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
+        return [one_offer([item_names(self._whole.about)[item] for item in usual], share, some_have_it)]
 
     def _predictions(self, name: str) -> Predictions:
         return as_predictions(self._population.part(self._is_held_out), self.item_groups.names, self._exposure(name))
@@ -318,6 +332,11 @@ class _HeldOut:
     @cached_property
     def _gaps(self) -> "Gaps":
         return Gaps(self.part, self.settings)
+
+    @cached_property
+    def _gaps_by_person(self) -> "Gaps":
+        weights = person_weights(self.part)
+        return self._gaps if weights is None else Gaps(self.part, self.settings, weights)
 
     def describe_all(self) -> list[PolicyResult]:
         results: dict[str, PolicyResult] = {}
@@ -337,6 +356,8 @@ class _HeldOut:
         if self._params.parity.by == "category":
             by_category = zip(self.item_groups.names, parity_differences(exposure, slices), strict=True)
             result["parity_by_category"] = dict(by_category)
+        if (later := self._next_exposure(name)) is not None:
+            result["next_gap"] = self._gaps_by_person.widest(later)[0]
         if name != "logged" and valuer.is_log:
             result["against_logged"] = valuer.gain(self._terms(name))
         if name != "constant" and "value" in result:
@@ -384,8 +405,8 @@ def as_predictions(people: Predictions, names: Sequence[str], exposure: np.ndarr
 class Gaps:
     """Between the finest slices, with the audit's own intervals, but for many columns at a time."""
 
-    def __init__(self, part: OfferData, settings: AuditSpec) -> None:
-        self._people = Predictions(part.attributes(), decision=np.zeros(len(part)), person=part.person)
+    def __init__(self, part: OfferData, settings: AuditSpec, weight: np.ndarray | None = None) -> None:
+        self._people = Predictions(part.attributes(), decision=np.zeros(len(part)), person=part.person, weight=weight)
         self._alpha = settings.alpha
         *_, self._finest = groupings(self._people)
         self._counted = measure(self._people, settings).groupings[-1].counted("selection_rate")

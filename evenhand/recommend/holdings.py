@@ -26,7 +26,7 @@ FEWEST_STEPS = 20
 
 
 class LogColumns(TypedDict):
-    """As in dataset.yaml. `dataset` is that file's folder in data/."""
+    """As in dataset.yaml. `dataset` is that file's folder in data/. `scale` has the reward's values, if few."""
 
     dataset: str
     person: list[str]
@@ -35,6 +35,7 @@ class LogColumns(TypedDict):
     positive: str | None
     merge: dict[str, dict[str, list[str]]]
     bins: dict[str, list[float]]
+    scale: NotRequired[list[str]]
 
 
 class Holdings(TypedDict):
@@ -101,10 +102,14 @@ class Takings:
             has[:, item] = first[self.person] < moment
         return has
 
-    def in_the_end(self) -> np.ndarray:
-        """All that each row's person ever took."""
+    def in_the_end(self, had: np.ndarray | None = None) -> np.ndarray:
+        """All that each row's person ever took, or `had` in any of their rows."""
         shape = (self.person.max() + 1, self.items)
-        return as_table(self.person[self.took], self.item[self.took], shape)[self.person].toarray()
+        ever = as_table(self.person[self.took], self.item[self.took], shape)
+        if had is not None:
+            rows, items = had.nonzero()
+            ever += as_table(self.person[rows], items, shape)
+        return ever[self.person].toarray()
 
     def visits(self, position: np.ndarray | None) -> np.ndarray:
         """Numbers each person's lists in the file's order. A new one begins where a position comes again."""

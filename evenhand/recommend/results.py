@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from evenhand.core.results import Provenance, RuleFigures, Verdict
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Figure, Interval, Slice
+from evenhand.messages.doubts import Finding
 from evenhand.raters.results import Named, RaterAudit
 from evenhand.raters.settings import Method
 from evenhand.recommend.dataset import OfferAbout
@@ -137,6 +138,8 @@ class PolicyResult(Valuation):
     sample_gap: NotRequired[float | None]
     argmax_gap: NotRequired[float | None]
     parity_gap: Figure
+    # With all that people have at the end of the log left out, and each person counted once.
+    next_gap: NotRequired[Figure]
     offers: Offers
     parity_by_action: dict[str, float]
     parity_by_category: NotRequired[dict[str, float]]
@@ -221,4 +224,6 @@ class RecommendDetails(TypedDict):
     list_size: int
     pull: float
     leaning: Leaning | None
+    # Each rule's figure with all that people have at the end of the log left out.
+    next_offers: NotRequired[dict[str, Finding]]
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]

@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 
 from evenhand import InputError, load_policy
 from evenhand.data.columns.sets import known_in_cell
+from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SplitSettings
-from evenhand.recommend.dataset import OfferSpec, already_had, logged_actions, prepare
+from evenhand.recommend.dataset import OfferSpec, already_had, had_in_the_end, logged_actions, prepare
 from evenhand.recommend.evaluation import evaluate
+from evenhand.recommend.history import History
 from evenhand.recommend.holdings import Takings, item_numbers
 from evenhand.recommend.network import Models, load_network
 from evenhand.recommend.offers import NO_OFFER, ItemGroups, as_served, draw
@@ -27,6 +29,9 @@ from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.ppo import PolicyObjective, learn
 from evenhand.recommend.settings import ParitySettings, RecommendParams, RewardModelSettings
 from evenhand.recommend.workflow import train_on_feedback, train_ppo
+from evenhand.report.section import section_of
+from evenhand.report.tracks.recommend.sentences import findings
+from evenhand.report.wording import interval
 from tests.helpers import evenhand
 
 ITEMS = np.array(["card", "fund", "loan", "plan", "safe"])
@@ -160,9 +165,10 @@ def test_the_ceiling_comes_as_near_to_parity_as_it_can():
     assert parity_differences(chances, group) == pytest.approx([0.5, 0.5])
 
 
-def trained(root, log, **keys):
+def trained(root, log, settings=None, **keys):
     dataset, models = prepared(root / "data/shop", log, **keys), Models(root / "models/recommend")
-    params = RecommendParams(dataset="shop", list_size=2, ppo={"updates": 6}, audit={"require": "selection_rate=0.2"})
+    usual = {"dataset": "shop", "list_size": 2, "ppo": {"updates": 6}, "audit": {"require": "selection_rate=0.2"}}
+    params = RecommendParams(**usual | (settings or {}))
     models.baseline.mkdir(parents=True)
     store_estimates(dataset, params.reward_model, 0, models.baseline)
     train_ppo(dataset, params, 0, models)
@@ -227,14 +233,103 @@ def test_a_stored_policy_holds_no_history_and_elsewhere_asks_for_one(shop, tmp_p
 
 
 @pytest.mark.slow
-def test_a_pass_must_hold_for_the_next_offers_too(tmp_path):
-    """Nobody had anything when they came, but most women left with the card that the policy likes best."""
+@pytest.mark.parametrize("keys", [{}, {"has": "had"}, {"has": "had", "person": []}])
+def test_a_pass_must_hold_for_the_next_offers_too(tmp_path, keys):
+    """Nobody had a card when they came, but most women left with it, and the policy likes it best."""
     log = visits(3_000, 1)
     log.loc[log.sex == "F", ["item", "took", "chance"]] = "card", 1, 1.0
-    *_, results = trained(tmp_path, log)
+    log.loc[:9, "had"] = "safe"
+    *_, results = trained(tmp_path, log, **keys)
     audit = results.details["audit"]
     assert audit["verdict"] == "undecided"
     assert "with_all_they_took" in json.dumps(audit)
+
+
+@pytest.mark.parametrize("person", ["who", []])
+def test_in_the_end_people_have_what_is_listed_and_what_they_took(tmp_path, person):
+    log = visits(owners=0.5).sample(frac=1, random_state=0)
+    after = log.had + "|" + log["item"].where(log.took == 1, "")
+    if person:
+        after = log.who.map(after[log.day == log.day.max()].set_axis(log.who[log.day == log.day.max()]))
+    assert (had_in_the_end(prepared(tmp_path, log, has="had", person=person)) == marks(after)).all()
+
+
+@pytest.mark.slow
+def test_the_gap_of_the_next_offers_is_the_served_one_and_is_told(tmp_path):
+    log = visits(1_500, 3).sample(frac=0.8, random_state=0).sort_index()
+    dataset, models, results = trained(tmp_path, log, {"audit": {"require": "selection_rate=0.4"}})
+    assert results.details["audit"]["verdict"] == "pass"
+    people = log[dataset.mask("test")].drop_duplicates("who")
+    served = load_policy(models.folder("feedback")).chances(people).groupby(people.sex).mean()
+    gap = next(one for one in results.details["policies"] if one["policy"] == "feedback")["next_gap"]
+    assert gap["value"] == pytest.approx(served.diff().abs().max().max(), abs=1e-4)
+    section = section_of(results)
+    told = f"now have, the widest gap is {interval(gap)}."
+    (found,) = results.details["next_offers"].values()
+    assert found["value"] == pytest.approx(gap["value"], abs=1e-4)
+    assert f"now have, it is {interval(found)} for " in section.brief().finding
+    assert told in " ".join(findings(section))
+
+
+def test_the_date_that_orders_the_rows_is_no_feature_unless_it_is_asked_for(tmp_path):
+    log = visits().drop(columns=[*ITEMS, "had"]).sample(frac=1, random_state=0)
+    dataset = prepared(tmp_path, log, features=None)
+    assert list(dataset.features) == ["taste"]
+    assert (already_had(dataset) == marks(visits().had[log.index])).all()
+    assert "day" in prepared(tmp_path, log, features=None, keep=["day"]).features
+
+
+def history_of(folder, log, rows, **keys):
+    columns = prepared(folder, log, **keys).about["holdings"]["log"]
+    return History.of(as_read(folder, rows), columns, ITEMS)
+
+
+def as_read(folder, rows):
+    rows.to_csv(folder / "rows.csv", index=False)
+    return read_table(folder / "rows.csv")
+
+
+@pytest.mark.parametrize("keys", [{}, {"positive": "1"}])
+def test_a_history_on_another_scale_is_refused(tmp_path, keys):
+    log = visits()
+    with pytest.raises(InputError, match="'took' has '5', but in training it had only '0', '1'"):
+        history_of(tmp_path, log, log.assign(took=log.took * 4 + 1), **keys)
+    for same in (log.took * 1.0, log.took.map({0: "no", 1: "Yes"}), log.took.where(log.took == 1)):
+        assert history_of(tmp_path, log, log.assign(took=same), **keys).taken.sum() == log.took.sum()
+
+
+def test_an_amount_may_have_new_values(tmp_path):
+    log = visits().assign(took=lambda log: log.took * (log.taste + 10))
+    assert history_of(tmp_path, log, log.assign(took=log.took * 3)).taken.sum() == (log.took > 0).sum()
+
+
+@pytest.mark.parametrize("prefix", ["P", "", "p-"])
+def test_people_who_are_spelled_another_way_are_refused_and_strangers_noted(tmp_path, prefix):
+    history = history_of(tmp_path, visits(), visits())
+
+    def notes(*people):
+        table = as_read(tmp_path, pd.DataFrame({"who": people, "taste": 0}))
+        history.of_rows(table, ["who"])
+        return " ".join(table.notes)
+
+    with pytest.raises(InputError, match=f"'{prefix}0' is 'p0' there"):
+        notes(*(f"{prefix}{one}" for one in range(20)))
+    assert f"these rows have '{prefix}7', and the history has 'p7'" in notes(f"{prefix}7")
+    assert "these rows have 'new0', and the history has 'p0'" in notes(*(f"new{one}" for one in range(20)))
+    assert not notes("new0")
+
+
+@pytest.mark.slow
+def test_the_brief_names_categories_and_says_who_is_not_counted(tmp_path):
+    log = visits(1_500, 1).assign(kind=lambda log: log["item"].map(dict(zip(ITEMS, "aabbc", strict=True))))
+    log = log.assign(
+        took=(log["item"] == "card") * 1, had=np.where((log.index % 10 == 0) & (log["item"] != "card"), "card", "")
+    )
+    settings = {"list_size": 1, "serve": "argmax", "parity": {"by": "category", "tolerance": 1.0}}
+    *_, results = trained(tmp_path, log, settings, has="had", items={"category": "kind"})
+    finding = section_of(results).brief().finding
+    assert "100% of people are offered the same, 'card', not counting those who have it." in finding
+    assert "Also undecided: 2 more categories." in finding
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,8 @@ class RowEstimates:
     `rewards`, `propensities` and `supported` have a column for each action. `membership` has one for each
     slice: how likely the context makes it. `pull` is the weight with which a policy should keep to the logged one.
     Where some people have more rows than others, `weight` makes each count once. `has` marks the items that a
-    row's person already has, and is None if nobody has any. `has_later` is that at the end of the log, for a
-    policy that goes by the log. `rows_each` counts the rows of each row's person.
+    row's person already has, and is None if nobody has any. `has_later` is that at the end of the log.
+    `rows_each` counts the rows of each row's person.
     """
 
     contexts: np.ndarray

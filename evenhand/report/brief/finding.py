@@ -128,7 +128,7 @@ def _the_others(audit: Audit, requirement: RequirementResult, shown: Check) -> s
     elsewhere = len(places - {(shown.get("stratum"), shown.get("class"))})
     kind = ("stratum", "strata") if "stratum" in shown else ("class", "classes")
     if "class" in shown and phrases.is_of_offers(audit):
-        kind = "item", "items"
+        kind = phrases.offered(audit)
     also = [f"{elsewhere:,} more {kind[elsewhere > 1]}"] if elsewhere else []
     apart = [
         one["by"] for one in requirement["checks"] if one["verdict"] == verdict and not {*one["by"]} & {*shown["by"]}

@@ -58,9 +58,14 @@ def is_of_offers(audit: Audit) -> bool:
     return audit.get("words") == OFFERS
 
 
+def offered(audit: Audit) -> tuple[str, str]:
+    """What a recommender's classes are: one, and several."""
+    return ("category", "categories") if audit.get("is_by_category") else ("item", "items")
+
+
 def _class_name(audit: Audit, focus: Focus) -> str:
     """A code such as 12 gets a noun before it."""
-    return name(audit, {"item" if is_of_offers(audit) else "class": focus.place["class"]})
+    return name(audit, {offered(audit)[0] if is_of_offers(audit) else "class": focus.place["class"]})
 
 
 def where(audit: Audit, focus: Focus) -> str:

@@ -24,7 +24,15 @@ from evenhand.report.mitigation import Alternatives
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences.raters import audit_grids
 from evenhand.report.tracks.recommend import feedback
-from evenhand.report.tracks.recommend.sentences import SPOILING, UNNAMED, comparison, findings, headline, in_short
+from evenhand.report.tracks.recommend.sentences import (
+    SPOILING,
+    UNNAMED,
+    comparison,
+    findings,
+    headline,
+    in_short,
+    on_next_offers,
+)
 from evenhand.report.wording import in_hundredths, interval, sentence_case
 
 if TYPE_CHECKING:
@@ -150,6 +158,9 @@ class RecommendSection(AuditSection):
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
         brief = replace(brief, cost=f"{self._cost()} {still}".strip(), gist="", picture=picture)
         brief = replace(brief, caveats=(*self._on_feedback(), *brief.caveats))
+        doubts = [one["text"] for one in self.audit["notices"] if one["kind"] == "with_all_they_took"]
+        if not (self.stale or any(doubt in brief.finding for doubt in doubts)):
+            brief = replace(brief, findings=[*brief.findings, *on_next_offers(self)])
         return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
 
     def _on_feedback(self) -> Iterator[str]:

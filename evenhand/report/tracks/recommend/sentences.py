@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from evenhand.core.results import Verdict
 from evenhand.fairness.results import excludes_zero, figure
+from evenhand.messages.doubts import it_is
 from evenhand.messages.numbers import decimals, number
 from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
 from evenhand.report.tracks.recommend import feedback
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from evenhand.report.tracks.recommend.section import RecommendSection
 
 UNNAMED = "this policy"
+_NEXT_OFFERS = "In the next offers, which leave out all that people now have"
 _OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
 _REASONS: "dict[Reason, str]" = {
     "better": "The whole interval of its gain is above 0.",
@@ -79,6 +81,21 @@ def _on_caution(section: "RecommendSection") -> Iterator[str]:
         yield "The training rows show little or no gain from going far from the logged policy, so PPO kept near it."
 
 
+def _next_gap(section: "RecommendSection") -> Iterator[str]:
+    final = section.policies[section.chosen]
+    if (gap := final.get("next_gap")) and gap["value"] is not None and interval(gap) != interval(final["parity_gap"]):
+        yield f"{_NEXT_OFFERS}, the widest gap is {interval(gap)}."
+
+
+def on_next_offers(section: "RecommendSection") -> list[str]:
+    """Each rule's own figure or, without one, the widest gap. Nothing if that is as in the logged rows."""
+    widest, rules = list(_next_gap(section)), section.details.get("next_offers", {})
+    own = [
+        f"{_NEXT_OFFERS}, {f'for {rule} ' * (len(rules) > 1)}{it_is(found)}." for rule, found in rules.items() if found
+    ]
+    return widest and (own or widest)
+
+
 def _on_gaps(section: "RecommendSection") -> Iterator[str]:
     policies = section.policies
     final, free = policies[section.chosen], section.best_without_parity
@@ -87,6 +104,7 @@ def _on_gaps(section: "RecommendSection") -> Iterator[str]:
         f"judged groups, the widest is {interval(final['parity_gap'])}, against {interval(free['parity_gap'])} "
         f"without parity and {interval(policies['logged']['parity_gap'])} as logged."
     )
+    yield from _next_gap(section)
     if section.is_by_category:
         item, gap = next(iter(section.gaps(section.chosen, of_items=True).items()))
         yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
