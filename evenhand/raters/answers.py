@@ -5,29 +5,31 @@ import fnmatch
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
 
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import distinct, read_categories, value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_numbers, read_quantities
+from evenhand.data.frames import TEXT
 from evenhand.data.table import Table, column_key
 from evenhand.messages import raters as said
 from evenhand.messages.notice import option
-from evenhand.raters.feedback import is_text
+from evenhand.raters.feedback import TEXT_LENGTH, is_text
 from evenhand.raters.settings import FeedbackSpec
 
 _SIDES = {"a": 1.0, "b": 0.0, "left": 1.0, "right": 0.0, "first": 1.0, "second": 0.0}
 _SIDES |= {f"{noun}{side}": value for noun in ("option", "model", "response") for side, value in (("a", 1), ("b", 0))}
 _TIES = ["tie", "tied", "draw", "equal", "same", "both", "either", "neither", "=", "nopreference", "undecided"]
 _TIES += ["tiebothbad", "bothbad", "bothgood"]
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 # As JSON has it, or as Python prints it.
 _CONVERSATION = re.compile(r"""\[\s*\{\s*(["'])(role|content)\1\s*:""")
 _IDENTIFIER = re.compile(r"\S*\d\S*")
@@ -37,8 +39,8 @@ MOST_POINTS = 15
 def read_names(table: Table, *columns: str) -> tuple[list[np.ndarray], np.ndarray]:
     """Each column's codes into one list of names or texts, in their commonest spellings. A blank is the empty name."""
     parts = [distinct(_with_plain_text(table, name), name) for name in columns]
-    texts = np.array([_as_name(text) for _, own in parts for text in own], dtype=object)
-    ranks, keys = pd.factorize(name_keys(texts), sort=True)
+    texts = _amended([text.strip() for _, own in parts for text in own], r"(?s:\[.*)|-?\d+\.0", _as_name)
+    ranks, keys = pd.factorize(pd.Series(name_keys(texts), dtype=TEXT), sort=True)
     counts = np.concatenate([np.bincount(codes, minlength=len(own)) for codes, own in parts])
     names, order = np.empty(len(keys), dtype=object), np.argsort(counts, kind="stable")
     names[ranks[order]] = texts[order]
@@ -57,14 +59,24 @@ def name_keys(names: Iterable[str]) -> np.ndarray:
         is_word = name.islower() or name.isupper() or name.istitle() or name[1:].islower()
         return value_key(name) if is_word and not is_text(name) and not _IDENTIFIER.fullmatch(name) else name
 
-    return np.array([key(name) for name in names], dtype=object)
+    # Millions of plain identifiers and long texts are their own keys.
+    return _amended(list(names), rf"[!-~]*[0-9][!-~]*|[\x00-\x7f]{{{TEXT_LENGTH},}}", key, where=False)
+
+
+def _amended(texts: list[str], pattern: str, amend: Callable[[str], str], *, where: bool = True) -> np.ndarray:
+    """Those that match the pattern, or those that don't, go through `amend`."""
+    found = np.array(texts, dtype=object)
+    matches = pa.compute.match_substring_regex(pa.array(texts, pa.large_string()), f"^(?:{pattern})$")
+    at = np.flatnonzero(matches.to_numpy(zero_copy_only=False) == where)
+    found[at] = [amend(text) for text in found[at]]
+    return found
 
 
 def _as_name(text: str) -> str:
-    text = text.strip()
-    if text.endswith(".0") and (whole := _WHOLE_NUMBER.fullmatch(text)):
-        return whole[1]
-    if text.startswith("[") and (opening := _CONVERSATION.match(text)):
+    """For a whole number that was saved with a decimal, or a list that may be a conversation."""
+    if not text.startswith("["):
+        return text.removesuffix(".0")
+    if opening := _CONVERSATION.match(text):
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError, KeyError, TypeError):
             return _spoken(json.loads(text) if opening[1] == '"' else ast.literal_eval(text))
     return text
@@ -177,8 +189,8 @@ def read_choices(table: Table, spec: FeedbackSpec, sides: Sequence[np.ndarray], 
 
 def _by_name(texts: np.ndarray, codes: np.ndarray, sides: Sequence[np.ndarray], names: np.ndarray) -> np.ndarray:
     """The outcome where the choice names an option."""
-    keys = pd.factorize(name_keys([*texts, *names]))[0]
-    is_a, is_b = (keys[codes] == keys[len(texts) + side] for side in sides)
+    named = pd.Index(name_keys(names), dtype=TEXT).get_indexer(name_keys(texts))[codes]
+    is_a, is_b = (named == side for side in sides)
     return np.where((is_a | is_b) & (texts != "")[codes], (1.0 + is_a - is_b) / 2, np.nan)
 
 

@@ -43,8 +43,8 @@ class Layout:
     encoder: Any
 
     @classmethod
-    def fit(cls, feedback: Feedback, raters_of_item: np.ndarray) -> Self:
-        """`raters_of_item` counts the training raters who have seen each."""
+    def fit(cls, feedback: Feedback, raters_of_item: np.ndarray) -> tuple[Self, sparse.csr_array]:
+        """With the design of all the items. `raters_of_item` counts the training raters who have seen each."""
         items, is_seen = feedback.items, raters_of_item > 0
         words, encoder = None, None
         if feedback.features.shape[1]:
@@ -55,19 +55,19 @@ class Layout:
             words = np.flatnonzero(np.bincount(_hashed(texts_of(items[is_seen])).indices) > 1)
         few = feedback.features.loc[:, feedback.features[is_seen].nunique().between(3, MOST_CODES)]
         keys = _keys(items, few, by_name=not feedback.has_texts)
-        names, index = np.unique(keys, return_inverse=True)
-        raters = np.bincount(index.ravel(), np.repeat(raters_of_item, keys.shape[1]), len(names))
+        index, names = pd.factorize(keys.ravel())
+        raters = np.bincount(index, np.repeat(raters_of_item, keys.shape[1]), len(names))
         # One rater's word on an item is noise that its features would otherwise have to average out.
-        return cls(names[raters > (encoder is not None or words is not None)], words, encoder)
+        layout = cls(names[raters > (encoder is not None or words is not None)], words, encoder)
+        return layout, layout._design(items, feedback.features, keys)
 
     def design(self, items: pd.DataFrame, features: pd.DataFrame) -> sparse.csr_array:
+        return self._design(items, features, _keys(items, features, by_name=True))
+
+    def _design(self, items: pd.DataFrame, features: pd.DataFrame, keys: np.ndarray) -> sparse.csr_array:
         blocks = [sparse.csr_array((len(items), 0))]
         if len(self.names):
-            place = (
-                pd.Index(self.names)
-                .get_indexer((keys := _keys(items, features, by_name=True)).ravel())
-                .reshape(keys.shape)
-            )
+            place = pd.Index(self.names).get_indexer(keys.ravel()).reshape(keys.shape)
             entries = (np.ones((place >= 0).sum()), (np.nonzero(place >= 0)[0], place[place >= 0]))
             blocks.append(sparse.csr_array(entries, shape=(len(items), len(self.names))))
         if self.words is not None:

@@ -54,7 +54,8 @@ def save_reward_model(folder: Path, manifest: Manifest, raters: pd.Index, linear
     if linear is not None:
         layout, coefficients, rewards = linear
         arrays |= {"names": layout.names, "coefficients": coefficients}
-        arrays |= {"known": keys_of(rewards.index), "rewards": rewards.to_numpy(float)}
+        if len(coefficients) > len(layout.names):
+            arrays |= {"known": keys_of(rewards.index), "rewards": rewards.to_numpy(float)}
         if len(rewards):
             listed = rewards.round(6).sort_values(ascending=False, kind="stable")
             write_csv(folder / REWARDS_FILE, pd.DataFrame({"item": listed.index, "reward": listed.to_numpy()}))

@@ -156,8 +156,8 @@ def train(
         columns = columns if "text" in columns else ["item", *columns]
         save_reward_model(folder, {**manifest, "kind": "encoder", "columns": columns, "inputs": {}}, seen)
     else:
-        layout = Layout.fit(feedback, raters_of_item)
-        fitted = trainer.fit(layout.design(feedback.items, feedback.features))
+        layout, design = Layout.fit(feedback, raters_of_item)
+        fitted = trainer.fit(design)
         is_known = (raters_of_item > 0) | (layout.encoder is not None or layout.words is not None)
         is_named = is_known & (not feedback.has_texts and "prompt" not in feedback.items)
         rewards = pd.Series(fitted.scores[settings.method], feedback.items["name"])[is_named]
