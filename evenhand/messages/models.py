@@ -230,6 +230,16 @@ def not_the_judged_policy(folder: str, judged: str, verdict: str | None) -> str:
 
 
 @Kind
+def changed_since_it_was_judged(folder: str) -> str:
+    return f"{folder} has changed since it was judged, so the project's verdict is not on it. Run: dvc repro"
+
+
+@Kind
+def advised_against(folder: str) -> str:
+    return f"the project's advice is not to deploy {folder}. `evenhand stage summary` says why."
+
+
+@Kind
 def no_new_raters() -> str:
     return "agreement is not measured: that takes feedback from named raters whom the reward model has not seen."
 

@@ -1,13 +1,13 @@
 """Which policy is judged and advised on: the one tuned on feedback, or PPO's. No test row has a say."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evenhand.core import storage
 from evenhand.core.results import Verdict
 from evenhand.core.tracks import RECOMMEND
 from evenhand.fairness.results import Interval
-from evenhand.messages.models import not_the_judged_policy
+from evenhand.messages.models import advised_against, changed_since_it_was_judged, not_the_judged_policy
 from evenhand.messages.notice import Notice
 from evenhand.recommend.results import PolicyChoice
 
@@ -34,11 +34,29 @@ def choose(gain: Interval, tuned: Standing, ppo: Standing) -> PolicyChoice:
     return PolicyChoice(policy="feedback", reason="no_worse")
 
 
+def _results_beside(folder: Path) -> dict[str, Any]:
+    """The details of the results of the project that a policy lies in, if any."""
+    project = next((one for one in folder.parents if one / RECOMMEND.models == folder.parent), None)
+    return storage.json_in(project / RECOMMEND.results).get("details", {}) if project else {}
+
+
+def unless_advised(folder: Path) -> list[Notice]:
+    """For a project's judged policy that has been trained again since, or that the advice is against."""
+    folder = folder.resolve()
+    details, own = _results_beside(folder), (RECOMMEND.models / folder.name).as_posix()
+    if folder.name not in ([details["choice"]["policy"]] if "choice" in details else ["ppo", "feedback"]):
+        return []
+    if (judged := details.get("provenance", {}).get("made_from", {}).get(own)) and judged != storage.path_digest(
+        folder
+    ):
+        return [changed_since_it_was_judged(own)]
+    return [advised_against(own)] if details.get("advice", {}).get("action") == "keep" else []
+
+
 def unless_judged(folder: Path) -> list[Notice]:
     """For a policy that lies in a project whose results chose another, lest that one's pass be taken for its own."""
     folder = folder.resolve()
-    project = next((one for one in folder.parents if one / RECOMMEND.models == folder.parent), None)
-    details = storage.json_in(project / RECOMMEND.results).get("details", {}) if project else {}
+    details = _results_beside(folder)
     if "choice" not in details or (judged := details["choice"]["policy"]) == folder.name:
         return []
     figures = details.get("rules", {}).get("test", {}).get(folder.name, {}).values()

@@ -15,7 +15,7 @@ from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
-from evenhand.recommend.choice import unless_judged
+from evenhand.recommend.choice import unless_advised, unless_judged
 from evenhand.recommend.dataset import item_traits
 from evenhand.recommend.feedback.answers import read_folder
 from evenhand.recommend.feedback.asking import Knowledge, choose_questions
@@ -41,7 +41,7 @@ def recommend(
     """Write the file's rows again, once for each offer, with the offer and its chance. Returns the offers' names."""
     claim_table(Output(out, DECISIONS), [csv, *filter(None, [history]), *(model / name for name in POLICY_FILES)])
     policy = Policy(model)
-    show_notes(unless_judged(model))
+    show_notes([*unless_judged(model), *unless_advised(model)])
     table = read_new_rows(policy, csv, options)
     offers = offers_for_table(policy, table, seed, has, history)
     if clashes := [name for name in offers if name in table.cells]:
@@ -90,6 +90,7 @@ def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> 
         answered=answered,
         list_size=network.list_size,
         has=train.has,
+        person=part.units,
     )
     questions = choose_questions(known, count, seed)
     write_table(Output(out, DECISIONS), [question_sheet(part, questions, columns)])

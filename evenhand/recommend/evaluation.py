@@ -385,7 +385,8 @@ class _HeldOut:
         return Standing(gap, self.audit(name)["verdict"] if self.settings.require else None)
 
     def advice(self, name: str, audit: Audit, *, is_worse_than_ppo: bool) -> Advice:
-        needed = max((one["rows_needed"] or 0 for one in audit["requirements"]), default=0)
+        each = [one["rows_needed"] or 0 for one in audit["requirements"] if one["verdict"] == "undecided"]
+        needed = max(each, default=0) if all(each) else 0
         policies = self.policies[name], self.policies["constant"]
         case = Case(
             self._whole, self.valuer, *policies, audit["verdict"], needed, self.estimates.pull, is_worse_than_ppo

@@ -27,7 +27,8 @@ class LearningCurve(Versioned):
 class Lean(TypedDict):
     """`lean` is how much likelier the `item` is to be preferred for the `group` than for others who are alike.
 
-    Of all items and groups, it is the surest. Its interval allows for that choice, and `p_holm` for all tests.
+    Of all items, pools of items and groups, it is the surest. Its interval allows for that choice, and `p_holm` for all
+    tests. Where there is no `lean` and nothing `differs`, too little was measured to clear anyone.
     """
 
     p_holm: float
@@ -164,6 +165,8 @@ Reason = Literal[
     "too_small",
     "parity_fails",
     "parity_undecided",
+    "parity_too_close",
+    "parity_in_doubt",
     "unsure",
     "few_matches",
     "choices",

@@ -126,13 +126,16 @@ class Section:
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
 
+    def counted_as(self, opening: int) -> str:
+        return f"This is model {opening} to be judged on the {self.rows}"
+
     def _with_opening(self, brief: Brief) -> Brief:
         """How often the test rows were opened, or else that they are shut."""
         if (opening := self.details.get("opening", 1)) == 1:
             return brief
         if not self.results.is_shut:
             level = f"{100 * self.confidence:.10g}%"
-            repeated = f"This is model {opening} to be judged on the {self.rows}, so intervals are at {level}."
+            repeated = f"{self.counted_as(opening)}, so intervals are at {level}."
             return replace(brief, caveats=(repeated, *brief.caveats))
         judging = Choice(f"Once you have chosen a run, judge it on the test {self.unit}.", "dvc repro")
         brief = replace(

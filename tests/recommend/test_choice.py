@@ -7,7 +7,7 @@ import pytest
 from evenhand import load_policy, load_reward_model
 from evenhand.fairness.results import figure
 from evenhand.recommend import evaluation
-from evenhand.recommend.choice import Standing, choose
+from evenhand.recommend.choice import Standing, choose, unless_advised
 from evenhand.recommend.results import PolicyChoice
 from evenhand.recommend.synthetic import make_offers
 from evenhand.report.migrate import load_results
@@ -76,6 +76,7 @@ def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project, capsys):
     assert "models/recommend/ppo." in brief.choices[0].text
     assert any(caveat.startswith("Feedback ") for caveat in brief.caveats)
     assert any("raters may stereotype by gender" in caveat for caveat in brief.caveats)
+    assert section.counted_as(3).startswith("Tuned policies count even when set aside")
     metrics = project.read("metrics/validation/recommend.json")
     assert (metrics["policy"], metrics["value"]) == ("ppo", metrics["ppo_value"])
 
@@ -89,6 +90,7 @@ def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project, capsys):
             == 0
         )
         assert ("Serve the one that was judged" in capsys.readouterr().err) == (name == "feedback")
+        assert unless_advised(project.folder / "models/recommend" / name) == []
 
     project.set({"recommend.advice.policy": "feedback"})
     section = judged(project)
@@ -106,6 +108,11 @@ def test_the_test_rows_can_withdraw_advice_but_never_choose_a_policy(project, mo
     assert (advice["policy"], advice["action"], advice["reason"]) == ("feedback", "keep", "worse_than_ppo")
     assert brief.headline == "Pass on parity, but don't deploy the tuned policy."
     assert brief.choices[1].command.endswith("recommend.advice.policy=ppo")
+
+    folder = project.folder / "models/recommend/feedback"
+    assert "advice is not to deploy" in unless_advised(folder)[0]
+    shutil.copy(folder.with_name("ppo") / "policy.safetensors", folder)
+    assert "has changed since it was judged" in unless_advised(folder)[0]
 
 
 @pytest.mark.slow

@@ -64,6 +64,8 @@ class Answers:
         feedback: Every answer as it was given, about items alone, or None if there is none.
         counts: Of what the tables held.
         nameless: The names that were made up for raters who have none.
+        with_held_out: The pairs about all customers, by their rows in the whole data set, if some are held out. They
+            are for auditing the raters, and nothing is learned from them.
     """
 
     pairs: OfferPairs
@@ -71,6 +73,7 @@ class Answers:
     counts: dict[str, int]
     notes: list[Notice]
     nameless: frozenset[str] = frozenset()
+    with_held_out: OfferPairs | None = None
 
     @property
     def raters(self) -> pd.DataFrame | None:
@@ -84,6 +87,7 @@ class _File(NamedTuple):
     form: Form
     given: pd.DataFrame
     pairs: OfferPairs
+    with_held_out: OfferPairs
 
 
 def feedback_files(folder: Path) -> list[Path]:
@@ -108,9 +112,13 @@ def read_answers(paths: Sequence[Path], dataset: OfferData, spec: FolderSpec | N
     reader = _Reader(dataset, spec or FolderSpec())
     files = [file for path in paths if (file := reader.read(path))]
     pairs, tidying = _each_once(OfferPairs.joined([file.pairs for file in files]))
+    everyone = OfferPairs.joined([file.with_held_out for file in files])
+    with_held_out = _each_once(everyone)[0] if reader.counts["held_out"] else None
     feedback = reader.feedback(files) if files else None
     counts = {name: reader.counts[name] for name in ("rows", "blank", "held_out")} | tidying
-    return Answers(pairs, feedback, counts, list(dict.fromkeys(reader.notes)), frozenset(reader.nameless))
+    return Answers(
+        pairs, feedback, counts, list(dict.fromkeys(reader.notes)), frozenset(reader.nameless), with_held_out
+    )
 
 
 class _Reader:
@@ -239,17 +247,20 @@ class _Reader:
         self.counts["held_out"] += int(is_held_out.sum())
         numbers = self._answers_so_far + np.arange(len(rows))
         self._answers_so_far += len(rows)
-        own_rows = np.where(rows >= 0, (is_train.cumsum() - 1)[rows], -1 - numbers)
-        at = np.flatnonzero(is_known & ~is_held_out)
-        if feedback.second is None and len(at):
-            within = pd.factorize(np.where(rows >= 0, rows, -1 - prompts)[at])[0]
-            compared = compare_ratings(feedback.rater[at], at, feedback.answer[at], within)
-            both = np.column_stack([compared.first, compared.second])
-            pairs = OfferPairs(own_rows[both], actions[both, 0], compared.outcome, rater[compared.first])
-        else:
-            pairs = OfferPairs(np.column_stack([own_rows] * 2), actions, feedback.answer, rater).take(at)
-        is_same_offer = (np.ptp(pairs.actions, axis=1) == 0) & (np.ptp(pairs.rows.clip(-1), axis=1) == 0)
-        return _File(feedback.form, given[is_known], pairs.take(~is_same_offer))
+
+        def paired(at: np.ndarray, places: np.ndarray) -> OfferPairs:
+            own_rows = np.where(rows >= 0, places, -1 - numbers)
+            if feedback.second is None and len(at):
+                within = pd.factorize(np.where(rows >= 0, rows, -1 - prompts)[at])[0]
+                compared = compare_ratings(feedback.rater[at], at, feedback.answer[at], within)
+                both = np.column_stack([compared.first, compared.second])
+                pairs = OfferPairs(own_rows[both], actions[both, 0], compared.outcome, rater[compared.first])
+            else:
+                pairs = OfferPairs(np.column_stack([own_rows] * 2), actions, feedback.answer, rater).take(at)
+            return pairs.take((np.ptp(pairs.actions, axis=1) > 0) | (np.ptp(pairs.rows.clip(-1), axis=1) > 0))
+
+        to_learn_from = paired(np.flatnonzero(is_known & ~is_held_out), (is_train.cumsum() - 1)[rows])
+        return _File(feedback.form, given[is_known], to_learn_from, paired(np.flatnonzero(is_known), rows))
 
     def feedback(self, files: Sequence[_File]) -> Feedback:
         """Ratings become pairs if other files hold pairs."""

@@ -39,6 +39,7 @@ class Knowledge:
         supported: Whether the item may be offered.
         customer: Rows that would ask the same question have the same number.
         has: What each customer has already, and is not asked about.
+        person: Whose each row is, where a person can be several customers, as on different days.
     """
 
     contexts: np.ndarray
@@ -50,26 +51,28 @@ class Knowledge:
     answered: OfferPairs
     list_size: int = 1
     has: np.ndarray | None = None
+    person: np.ndarray | None = None
 
 
 @threadpool_limits.wrap(1)
 def choose_questions(known: Knowledge, count: int, seed: int = 0) -> Questions:
-    """Up to `count`, in the order of their worth. No customer comes twice until all have come, and no question does."""
+    """Up to `count`, in the order of their worth. No person comes twice until all have come, and no question does."""
     answered, rng = known.answered, np.random.default_rng([seed, len(known.answered)])
     posterior = _Posterior(known, rng)
     rows = np.unique(known.customer, return_index=True)[1]
+    person = np.unique(known.customer if known.person is None else known.person, return_inverse=True)[1]
     has_customer = answered.has_customer
     earlier = Questions(answered.rows[has_customer, 0], answered.actions[has_customer])
     asked = set(_keys(known, earlier).tolist())
-    turns = np.zeros(known.customer.max() + 1, dtype=int)
-    turns[known.customer[earlier.rows]] = 1
+    turns = np.zeros(person.max() + 1, dtype=int)
+    turns[person[earlier.rows]] = 1
     is_covered = np.bincount(answered.actions.ravel(), minlength=len(known.traits)) > 0
     if known.has is not None:
         is_covered |= known.has.all(axis=0)
 
     batches = [Questions(rows[:0], np.zeros((0, 2), dtype=int))]
     while (left := count - sum(len(one.rows) for one in batches)) > 0:
-        waiting = rows[turns == turns.min()]
+        waiting = _one_each(rows[turns[person[rows]] == turns.min()], person, rng)
         waiting = rng.choice(waiting, min(CUSTOMERS, len(waiting)), replace=False)
         draws = posterior.draw()
         contests = _contests(known, posterior.features, draws, waiting)
@@ -86,10 +89,17 @@ def choose_questions(known: Knowledge, count: int, seed: int = 0) -> Questions:
             is_covered[:] = True
             continue
         posterior.expect(batch)
-        turns[known.customer[batch.rows]] += 1
+        turns[person[batch.rows]] += 1
         asked.update(_keys(known, batch).tolist())
         batches.append(batch)
     return _joined(batches)
+
+
+def _one_each(rows: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Any one of each person's rows."""
+    if len(np.unique(person[rows])) < len(rows):
+        rows = rng.permutation(rows)
+    return rows[np.unique(person[rows], return_index=True)[1]]
 
 
 def _joined(parts: list[Questions]) -> Questions:

@@ -12,7 +12,7 @@ from evenhand.messages import models as said
 from evenhand.raters.audit.auditing import audit_raters
 from evenhand.raters.reward.serving import load_reward_model
 from evenhand.raters.settings import RaterJudging
-from evenhand.recommend.dataset import OfferData, item_names, item_traits
+from evenhand.recommend.dataset import OfferData, item_categories, item_names, item_traits
 from evenhand.recommend.feedback.agreement import FEWEST_TO_SHARE, HeldOutAnswers, hold_out
 from evenhand.recommend.feedback.answers import Answers
 from evenhand.recommend.feedback.leans import audit_leans
@@ -86,12 +86,23 @@ def gather_feedback(
     )
     record["method"] = "pooled" if chosen.is_pooled else settings.method
     record["held_out_accuracy"] = held_out.share_of(chosen.scores)
-    # Held-out raters are audited too, and no model has seen their answers.
-    everyone = OfferPairs.joined([learned_from, held_out.pairs])
-    expected = np.concatenate([ordinary.held_out, special.expit(held_out.pairs.margin(ordinary.scores))])
-    sensitive, items = dataset.sensitive[is_train], item_names(dataset.about)
-    record["audit"] = audit_leans(train, sensitive, units, everyone, expected, items)
+    if everyone := answers.with_held_out:
+        # This model serves the audit alone.
+        expected = fit_preferences(estimates, dataset.units, everyone, seed, group_term=False, traits=traits).held_out
+        customers = estimates, dataset.sensitive, dataset.units
+    else:
+        # Held-out raters are audited too, and no model has seen their answers.
+        everyone = OfferPairs.joined([learned_from, held_out.pairs])
+        expected = np.concatenate([ordinary.held_out, special.expit(held_out.pairs.margin(ordinary.scores))])
+        customers = train, dataset.sensitive[is_train], units
+    record["audit"] = audit_leans(*customers, everyone, expected, item_names(dataset.about), _categories(dataset))
     return Feedback(chosen.scores, ordinary.scores, held_out, record)
+
+
+def _categories(dataset: OfferData) -> dict[str, np.ndarray]:
+    """Which items each has."""
+    of_items = item_categories(dataset.about)
+    return {name: np.array([name in own for own in of_items]) for name in sorted(set().union(*of_items))}
 
 
 def _from_reward_model(folder: Path, dataset: OfferData, answers: Answers, record: FeedbackRecord) -> Feedback:

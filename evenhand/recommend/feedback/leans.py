@@ -3,14 +3,19 @@
 The test correlates what the context leaves unexplained in an answer with what it leaves unexplained in the group (the
 generalised covariance measure of Shah and Peters 2020). It stays valid when either model is a little off. A stereotype
 that acts only through proxies is part of the context, so it can't be seen here.
+
+Among many items a rater judges each for few customers. So leans are also measured on items together: those of a
+category, and those on which the other raters lean.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from evenhand.core.errors import listing
 from evenhand.fairness.results import figure, no_figure
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.fairness.stats.multiplicity import holm
@@ -24,18 +29,25 @@ FAMILIES = 4
 # With more columns than these, the test takes those with the most answers.
 MOST_TESTED = 2_000
 LEAST_SKEW = 0.2
-TOO_FEW = f"no offer was judged for {FEWEST_CASES} customers of a group and {FEWEST_CASES} like them outside it"
+# The largest categories are pooled, and the raters with the most answers show which items go together.
+MOST_CATEGORIES, MOST_GUIDES = 30, 200
+# An item is pooled if its lean among the others is this share of the greatest.
+POOLED_FROM, ROUNDS = 0.4, 10
+TOO_FEW = f"it takes answers on like offers for {FEWEST_CASES} customers of a group and {FEWEST_CASES} outside it"
+SPREAD = "it is spread over several offers, and sure for none alone"
 
 
 class _Sides(NamedTuple):
     """A row for each offer in each comparison. `member` and `apparent` have a column for each group.
 
     Attributes:
+        rival: The item that it was compared with.
         residual: How much more it was preferred than the context explains.
         apparent: The chance of being in the group, by the context.
     """
 
     item: np.ndarray
+    rival: np.ndarray
     residual: np.ndarray
     member: np.ndarray
     apparent: np.ndarray
@@ -46,8 +58,16 @@ class _Sides(NamedTuple):
         return _Sides(*(values[which] for values in self))
 
 
+class _Pool(NamedTuple):
+    """Items together: a comparison counts for the side of the higher `level`. It may be for one `group` alone."""
+
+    name: str
+    level: np.ndarray
+    group: int | None = None
+
+
 class _Differences(NamedTuple):
-    """One for each offer and group that has customers enough, with its standard error and degrees of freedom."""
+    """One for each offer or pool and each group with customers enough, with its error and degrees of freedom."""
 
     item: np.ndarray
     group: np.ndarray
@@ -63,8 +83,14 @@ def audit_leans(
     comparisons: OfferPairs,
     expected: np.ndarray,
     items: list[str],
+    categories: Mapping[str, np.ndarray] | None = None,
 ) -> list[AttributeLean]:
-    """For each attribute of the customers. `expected` is the out-of-fold chance of a 1, without a group term."""
+    """For each attribute of the customers. `expected` is the out-of-fold chance of a 1, without a group term.
+
+    `categories` marks the items of each.
+    """
+    largest = sorted((categories or {}).items(), key=lambda one: -one[1].sum())[:MOST_CATEGORIES]
+    pools = [_Pool(f"the category {name}", 1 * is_in) for name, is_in in largest if is_in.sum() > 1]
     has_customer = comparisons.has_customer
     comparisons, residual = comparisons.take(has_customer), (comparisons.outcome - expected)[has_customer]
     attributes = [name for name in sensitive if sensitive[name].nunique() > 1 and len(comparisons)]
@@ -78,6 +104,7 @@ def audit_leans(
         of_slice[train.slice, group] = 1
         sides = _Sides(
             item=comparisons.actions.ravel(),
+            rival=comparisons.actions[:, ::-1].ravel(),
             residual=np.outer(residual, [1, -1]).ravel(),
             member=of_slice[train.slice[rows]],
             apparent=train.membership[rows] @ of_slice,
@@ -86,7 +113,8 @@ def audit_leans(
         )
         parts = [sides, *(sides.take(own[one]) for one in range(len(raters)))]
         p_values[index] = [_p_value(part) for part in parts]
-        differences.append([_differences(part) for part in parts])
+        guides = sides.take(np.isin(sides.rater, np.argsort(-np.bincount(rater), kind="stable")[:MOST_GUIDES]))
+        differences.append([_named(part, items, [*pools, *_as_others_lean(part, guides, items)]) for part in parts])
         groups.append(list(map(str, names)))
 
     for family in (p_values[:, :1], p_values[:, 1:]):
@@ -103,10 +131,13 @@ def audit_leans(
             return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=no_figure(TOO_FEW))
         tails = 2 * FAMILIES * figures[part > 0]
         reach = -error * special.stdtrit(freedom, ALPHA / tails)
-        p_value = min(p_value, float(tails * special.stdtr(freedom, -abs(value) / error).min()))
-        surest = (abs(value) - reach).argmax()
+        chances = special.stdtr(freedom, -abs(value) / error)
+        surest = chances.argmin()
+        p_value = min(p_value, float(tails * chances[surest]))
+        if p_value < ALPHA and tails * chances[surest] >= ALPHA:
+            return Lean(p_holm=p_value, differs=True, lean=no_figure(SPREAD))
         limits = np.clip(value[surest] + reach[surest] * np.array([0, -1, 1]), -1, 1)
-        where = items[item[surest]], groups[index][group[surest]]
+        where = str(item[surest]), groups[index][group[surest]]
         return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=figure(*limits), item=where[0], group=where[1])
 
     def of_attribute(index: int) -> AttributeLean:
@@ -118,6 +149,56 @@ def audit_leans(
         return AttributeLean(attribute=attributes[index], p_value=overall["p_holm"], **overall, raters=each)
 
     return [of_attribute(index) for index in range(len(attributes))]
+
+
+def _groups_to_measure(sides: _Sides) -> range:
+    """Of two groups, one's difference is the other's."""
+    groups = sides.member.shape[1] if len(np.unique(sides.customer)) >= 2 * FEWEST_CASES else 0
+    return range(1 if groups == 2 else groups)
+
+
+def _as_others_lean(own: _Sides, guides: _Sides, items: list[str]) -> Iterator[_Pool]:
+    """For each group, the items that the `guides` favour for it, over those that they favour for the rest.
+
+    None of these raters or their customers has a say, so the choice can't flatter what is then measured on them.
+    """
+    if not (groups := _groups_to_measure(own)):
+        return
+    others = guides.take(~np.isin(guides.rater, own.rater) & ~np.isin(guides.customer, own.customer))
+    if not len(others.item):
+        return
+    for group in groups:
+        pulls = (others.member - others.apparent)[:, group] * others.residual
+        direction = _shared_direction(others.rater, others.item, pulls)
+        direction = np.pad(direction, (0, len(items) - len(direction)))
+        level = np.sign(direction) * (abs(direction) > POOLED_FROM * abs(direction).max())
+        up, down = ([items[one] for one in np.argsort(-sign * direction) if level[one] == sign] for sign in (1, -1))
+        if len(up) + len(down) > 1:
+            yield _Pool(" over ".join(listing(one, most=3) or "any other" for one in (up, down)), level, group)
+
+
+def _shared_direction(rater: np.ndarray, item: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """Each item's lean, with most weight on the raters who lean as the rest do, since most may not lean at all."""
+    rater, items = pd.factorize(rater)[0], item.max() + 1
+    cell, cells = rater * items + item, (rater.max() + 1) * items
+    by_rater, noise = (np.bincount(cell, values, cells).reshape(-1, items) for values in (pulls, pulls**2))
+    weight = np.ones(by_rater.shape[0])
+    for _ in range(ROUNDS):
+        direction = weight @ by_rater / np.sqrt((weight**2 @ noise).clip(min=1e-12))
+        agrees = by_rater @ direction / np.sqrt((noise @ direction**2).clip(min=1e-12))
+        weight = agrees.clip(min=0) ** 2
+        weight /= weight.max() or 1
+    return direction
+
+
+def _named(sides: _Sides, items: list[str], pools: Sequence[_Pool]) -> _Differences:
+    """The differences of the items and of the pools, each under its name."""
+    counted = [np.flatnonzero(one.level[sides.item] > one.level[sides.rival]) for one in pools]
+    numbers = np.concatenate([sides.item, *(np.full(len(one), len(items) + k) for k, one in enumerate(counted))])
+    found = _differences(sides.take(np.concatenate([np.arange(len(sides.item)), *counted]))._replace(item=numbers))
+    only = np.array([-1] * len(items) + [-1 if one.group is None else one.group for one in pools])[found.item]
+    found = _Differences(*(values[(only < 0) | (only == found.group)] for values in found))
+    return found._replace(item=np.array([*items, *(one.name for one in pools)], dtype=object)[found.item])
 
 
 def _summed(unit: np.ndarray, item: np.ndarray, values: np.ndarray) -> sparse.csr_array:
@@ -157,9 +238,7 @@ def _differences(sides: _Sides) -> _Differences:
     customer and, where there are raters enough, by rater.
     """
     found = [_Differences(*np.zeros((5, 0), dtype=int))]
-    groups = sides.member.shape[1] if len(np.unique(sides.customer)) >= 2 * FEWEST_CASES else 0
-    # Of two groups, one's difference is the other's.
-    for group in range(1 if groups == 2 else groups):
+    for group in _groups_to_measure(sides):
         member, apparent = sides.member[:, group], sides.apparent[:, group]
         value, pulls, sizes = np.zeros(sides.item.max() + 1), np.zeros(len(member)), []
         for sign, weight in ((1, member * (1 - apparent)), (-1, (1 - member) * apparent)):

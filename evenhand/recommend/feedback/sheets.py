@@ -15,6 +15,7 @@ from evenhand.recommend.dataset import OfferData, item_names
 from evenhand.recommend.feedback.asking import Questions
 
 SHEET_FORMAT = 1
+SECONDS_A_DAY = 86_400
 OWN_COLUMNS = ("row", "option_a", "option_b", "choice", "rater", "check", "action", "rating")
 
 
@@ -37,10 +38,22 @@ def question_sheet(train: OfferData, questions: Questions, columns: list[str]) -
     options = np.array(item_names(train.about))[np.random.default_rng(0).permuted(questions.actions, axis=1)]
     context = train.features.iloc[rows].reset_index(drop=True)
     asked = {"row": train.rows["row"].to_numpy()[rows], "option_a": options[:, 0], "option_b": options[:, 1]}
-    shown = context[columns].rename(columns=_heading)
+    dates = {name: _as_dates(context[name]) for name in columns if _is_date(name, train)}
+    shown = context[columns].assign(**dates).rename(columns=_heading)
     return pd.concat(
         [pd.DataFrame(asked).assign(choice="", rater=""), shown.assign(check=fingerprints(context))], axis=1
     )
+
+
+def _is_date(feature: str, dataset: OfferData) -> bool:
+    return dataset.about["inputs"][feature]["type"] == "date"
+
+
+def _as_dates(days: pd.Series) -> pd.Series:
+    """Features hold them as days since 1970."""
+    moments = (days.to_numpy(float) * SECONDS_A_DAY).round().astype("datetime64[s]")
+    texts = pd.Series(np.datetime_as_string(moments), days.index)
+    return texts.str.removesuffix("T00:00:00").str.replace("T", " ").mask(days.isna(), "")
 
 
 def _heading(feature: str) -> str:
@@ -84,7 +97,7 @@ def customer_columns(sheet: Table, dataset: OfferData, rows: np.ndarray) -> list
         return []
     features = dataset.features.iloc[rows]
     shown = {sheet.find(_heading(name)): name for name in features}
-    return [column for column, name in shown.items() if column and _shows(sheet, column, features[name])]
+    return [column for column, name in shown.items() if column and _shows(sheet, column, features[name], dataset)]
 
 
 def _shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray) -> bool:
@@ -96,11 +109,18 @@ def _shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray
     shown = [name for name in features if sheet.find(name)]
     if not (shown and (about.get("left_out") or any("has_rare" in one for one in about["inputs"].values()))):
         return False
-    return all(_shows(sheet, name, features[name]) for name in shown)
+    return all(_shows(sheet, name, features[name], dataset) for name in shown)
 
 
-def _shows(sheet: Table, name: str, own: pd.Series) -> bool:
+def _shows(sheet: Table, name: str, own: pd.Series, dataset: OfferData) -> bool:
+    """A date may also stand as its number, as on the sheets of earlier releases."""
+    if _is_date(str(own.name), dataset) and _shows_texts(sheet, name, _as_dates(own)):
+        return True
     if pd.api.types.is_numeric_dtype(own):
         return bool(np.isclose(parse_numbers(sheet, name).values, own, equal_nan=True).all())
+    return _shows_texts(sheet, name, own)
+
+
+def _shows_texts(sheet: Table, name: str, own: pd.Series) -> bool:
     written = sheet.cells[sheet.column(name)].astype(TEXT).fillna("").map(value_key).to_numpy()
     return bool(((own.fillna("").map(value_key) == written) | (own == RARE)).all())

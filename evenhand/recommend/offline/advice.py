@@ -28,7 +28,8 @@ class Case:
 
     Attributes:
         dataset: The whole of it.
-        verdict: The audit's, and `rows_needed` the test rows that would settle one that is undecided.
+        verdict: The audit's, and `rows_needed` the test rows that would settle one that is undecided, or 0
+            if no number is known to.
         pull: How strongly the policy was kept to the logged one.
         is_worse_than_ppo: Whether feedback made it worse on both value and parity.
     """
@@ -55,9 +56,15 @@ def advise(case: Case, params: RecommendParams) -> Advice:
         return advice("keep", reason)
     if (doubt := next(_doubts(case, gain, params), None)) is None:
         return advice("deploy", "better")
-    experiment = _experiment(case, gain["value"], params.audit.alpha)
-    is_feasible = experiment["people"] <= params.advice.largest_experiment
-    return {**(advice("experiment", doubt) if is_feasible else advice("keep", "too_small")), "experiment": experiment}
+    if doubt == "parity_undecided" and not case.rows_needed:
+        return advice("keep", "parity_in_doubt")
+    for_the_gain = _people_to_show(case, gain["value"], params.audit.alpha)
+    people = rounded_up(max(for_the_gain, case.rows_needed, SMALLEST_EXPERIMENT))
+    if people <= params.advice.largest_experiment:
+        found = advice("experiment", doubt)
+    else:
+        found = advice("keep", "parity_too_close" if case.rows_needed > for_the_gain else "too_small")
+    return {**found, "experiment": Experiment(people=people, detects=gain["value"], power=POWER)}
 
 
 def _why_keep(case: Case, gain: Interval) -> Reason | None:
@@ -102,7 +109,7 @@ def _doubts(case: Case, gain: Interval, params: RecommendParams) -> Iterator[Rea
         yield "parity_undecided"
 
 
-def _experiment(case: Case, gain: float, alpha: float) -> Experiment:
+def _people_to_show(case: Case, gain: float, alpha: float) -> float:
     """For a two-sided test of two means. A person counts as one offer, so more offers each only add power."""
     lowest, highest = reward_range(case.dataset)
     if case.valuer.is_log:
@@ -115,5 +122,4 @@ def _experiment(case: Case, gain: float, alpha: float) -> Experiment:
     growth = (mean + gain - lowest) * (highest - mean - gain) / ((mean - lowest) * (highest - mean))
     z = special.ndtri(1 - alpha / 2) + special.ndtri(POWER)
     each_arm = z**2 * variance * (1 + max(growth, 1)) / gain**2
-    people = max(2 * each_arm, case.rows_needed, SMALLEST_EXPERIMENT)
-    return Experiment(people=rounded_up(people), detects=gain, power=POWER)
+    return float(2 * each_arm)

@@ -36,6 +36,15 @@ def test_items_are_covered_as_far_as_the_count_allows_and_nothing_is_asked_twice
     assert np.ptp(np.bincount(rows, minlength=customers)) <= 1
 
 
+def test_a_person_with_several_rows_comes_once_until_all_have_come():
+    known = replace(knowing_nothing(400, 5), person=7 * (np.arange(400) // 4))
+    first = choose_questions(known, 60)
+    second = choose_questions(replace(known, answered=answered(*first)), 40)
+    rows = np.concatenate([first.rows, second.rows])
+    assert sorted(rows // 4) == list(range(100))
+    assert set(rows % 4) == {0, 1, 2, 3}
+
+
 def test_items_that_the_policy_never_offers_get_a_real_share_of_the_questions():
     _, actions = choose_questions(knowing_nothing(1_000, 4), 200)
     assert np.bincount(actions.ravel()).min() >= 40

@@ -60,6 +60,25 @@ def test_a_sheet_hides_the_attribute_and_is_read_back(demo, sheet, tmp_path):
         shown_features(["Gender"], demo[0])
 
 
+def test_answers_about_held_out_customers_audit_the_raters_and_teach_nothing(demo, tmp_path):
+    dataset, estimates = demo
+    rng, settings = np.random.default_rng(0), FeedbackSettings(source="sheets")
+    honest, skewed = np.flatnonzero(dataset.mask("train"))[:200], np.flatnonzero(dataset.mask("test"))[:200]
+    prefers_a = [*(rng.random(200) < 0.5), *(dataset.sensitive.gender.array.codes[skewed] == 0)]
+    answers = pd.DataFrame(
+        {"row": dataset.rows.row.to_numpy()[[*honest, *skewed]], "rater": ["ann"] * 200 + ["bo"] * 200}
+    )
+    answers = answers.assign(option_a="credit", option_b="savings", choice=np.where(prefers_a, "a", "b"))
+
+    def gathered(count):
+        write_csv(tmp_path / "answers.csv", answers[:count])
+        return gather_feedback(dataset, estimates, settings, read_folder(tmp_path, dataset), 0)
+
+    both = gathered(400)
+    assert {one["rater"]: one["differs"] for one in both.record["audit"][0]["raters"]} == {"ann": False, "bo": True}
+    np.testing.assert_array_equal(both.scores, gathered(200).scores)
+
+
 def test_blanks_ties_duplicates_and_contradictions_are_counted(demo, tmp_path):
     dataset = demo[0]
     (first, second, third), held_out = dataset.part("train").rows.row[:3], dataset.part("test").rows.row[0]

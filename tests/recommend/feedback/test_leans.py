@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks.leans import leans, survey
+from evenhand.fairness.results import excludes_zero
 from evenhand.recommend.feedback.leans import audit_leans
 from evenhand.recommend.feedback.preferences import fit_preferences
 from evenhand.recommend.feedback.simulated import SimulatedRaters
 from evenhand.recommend.settings import RaterSettings
+from evenhand.report.tracks.recommend import feedback as wording
 
 
 def test_a_lean_is_the_difference_in_probability():
@@ -32,6 +34,38 @@ def test_false_findings_stay_within_5_percent_over_all_attributes_and_raters():
         return any(one["differs"] or (one["lean"]["low"] or 0) * (one["lean"]["high"] or 0) > 0 for one in found)
 
     assert sum(map(alarm, range(60))) <= 6
+
+
+def named(result):
+    return {int(one["rater"]) for one in result["raters"] if one["differs"]}
+
+
+def test_among_many_items_those_who_lean_as_others_do_are_named():
+    found, _ = leans(survey(20, 100, seed=0, shift=0.9, leaning=5, items=18))
+    assert named(found) <= set(range(5))
+    assert len(named(found)) >= 3
+    assert all(one["lean"]["value"] is not None for one in found["raters"] if not one["differs"])
+
+
+def test_a_lone_rater_is_found_by_category():
+    found, _ = leans(survey(5, 150, seed=0, shift=0.9, leaning=1, items=18), categories=3)
+    first = found["raters"][0]
+    assert (named(found), first["item"], first["group"]) == ({0}, "the category 0", "a")
+    assert first["lean"]["low"] < 0.9 < first["lean"]["high"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_finding_never_stands_beside_an_interval_with_0(seed):
+    found, _ = leans(survey(10, 100, seed, shift=0.3, leaning=10, items=18))
+    for one in (found, *found["raters"]):
+        assert one["lean"]["value"] is None or one["differs"] == excludes_zero(one["lean"])
+
+
+@pytest.mark.parametrize(("raters", "words"), [(3, "too few to tell"), (300, "could stereotype unseen")])
+def test_raters_who_could_not_be_measured_are_not_cleared(raters, words):
+    found, _ = leans(survey(raters, 2, seed=0))
+    assert words in wording._dependence("the feedback", found)
+    assert wording._unmeasured([found]) == f"No lean by first could be measured for {raters} of {raters} raters."
 
 
 def audited(demo, train, seed, **raters):

@@ -112,6 +112,9 @@ def test_a_sure_gain_is_deployed_only_with_parity(clear_gain):
     assert outcome(advised(verdict="fail")) == ("keep", "parity_fails")
     undecided = advised(verdict="undecided", rows_needed=40_000)
     assert (*outcome(undecided), undecided["experiment"]["people"]) == ("experiment", "parity_undecided", 40_000)
+    assert outcome(advised(verdict="undecided", rows_needed=2_300_000)) == ("keep", "parity_too_close")
+    in_doubt = advised(verdict="undecided")
+    assert (*outcome(in_doubt), "experiment" in in_doubt) == ("keep", "parity_in_doubt", False)
     assert outcome(advised(sign=-1)) == ("keep", "worse")
     assert outcome(advised(rows=300)) == ("experiment", "few_matches")
     assert outcome(advised(rows=20, pull=NOTHING_LEARNED)) == ("keep", "nothing_learned")
@@ -135,11 +138,11 @@ def test_a_log_that_cant_bear_the_claim_gets_an_experiment(clear_gain):
 
 def test_an_experiments_size_agrees_with_statsmodels(clear_gain):
     dataset, advised = clear_gain
-    advice = advised(share=0.2, verdict="undecided")
+    advice = advised(share=0.2, verdict="undecided", rows_needed=10)
     base, experiment = dataset.outcomes.reward.mean(), advice["experiment"]
     effect = proportion_effectsize(base + experiment["detects"], base)
     assert experiment["people"] == pytest.approx(
         2 * NormalIndPower().solve_power(effect, alpha=0.05, power=0.8), rel=0.1
     )
     frugal = PARAMS.model_copy(update={"advice": AdviceSettings(largest_experiment=100)})
-    assert outcome(advised(share=0.2, verdict="undecided", params=frugal)) == ("keep", "too_small")
+    assert outcome(advised(share=0.2, verdict="undecided", rows_needed=10, params=frugal)) == ("keep", "too_small")

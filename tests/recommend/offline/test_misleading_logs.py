@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SplitSettings
+from evenhand.data.table import ReadOptions
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.feedback.asking import choose_questions
-from evenhand.recommend.feedback.sheets import customers_of
+from evenhand.recommend.feedback.asking import Questions, choose_questions
+from evenhand.recommend.feedback.sheets import customer_columns, customers_of, question_sheet
 from evenhand.recommend.network import Models, load_network
 from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.fitting import store_estimates
@@ -82,7 +84,7 @@ def test_parity_by_rows_alone_does_not_pass(tmp_path, visitors):
     found = details(tmp_path, visitors, parity={"penalty": 0})
     (requirement,) = found["audit"]["requirements"]
     assert requirement["checks"][0]["value"] < 0.1
-    assert (found["audit"]["verdict"], found["advice"]["action"]) == ("undecided", "experiment")
+    assert (found["audit"]["verdict"], found["advice"]["reason"]) == ("undecided", "parity_in_doubt")
     assert [one["kind"] for one in found["audit"]["notices"]] == ["counted_by_person"]
 
 
@@ -100,3 +102,16 @@ def test_a_sheet_asks_once_about_rows_that_are_alike(visitors):
     first = choose_questions(known, 50)
     second = choose_questions(replace(known, answered=answered(*first)), 50)
     assert len(np.unique(train.units[[*first.rows, *second.rows]])) == 100
+
+
+def test_a_sheet_shows_dates_as_dates_and_knows_them_again(tmp_path):
+    rng = np.random.default_rng(0)
+    joined = rng.choice(["2025-10-15", "1969-03-01", "2024-02-29 13:05:09", ""], 400)
+    log = pd.DataFrame({"joined": joined, "sex": rng.choice(["F", "M"], 400), "item": rng.choice(["a", "b"], 400)})
+    dataset = prepared(tmp_path, log.assign(x=rng.random(400), chance=0.5, click=rng.integers(2, size=400)))
+    train, rows = dataset.part("train"), np.flatnonzero(dataset.mask("train"))[:40]
+    sheet = question_sheet(train, Questions(np.arange(40), np.tile([0, 1], (40, 1))), ["joined"])
+    assert sheet.joined.tolist() == joined[rows].tolist()
+    for written in (sheet, sheet.assign(joined=train.features.joined.to_numpy()[:40])):
+        written.to_csv(tmp_path / "sheet.csv", index=False)
+        assert customer_columns(read_table(tmp_path / "sheet.csv", ReadOptions()), dataset, rows) == ["joined"]

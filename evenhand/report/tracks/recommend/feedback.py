@@ -113,6 +113,8 @@ def in_short(section: "RecommendSection") -> Iterator[str]:
         yield effect
     if stereotypes := _stereotypes(record["audit"]):
         yield stereotypes
+    if unmeasured := _unmeasured(record["audit"]):
+        yield unmeasured
     if (raters := record.get("raters")) and differing(raters):
         yield disagreement_headline(raters)
 
@@ -144,17 +146,38 @@ def _stereotypes(audit: list["AttributeLean"]) -> str:
     return f"{who} may stereotype by {attributes}{most}."
 
 
+def is_measured(found: "Lean") -> bool:
+    return found["differs"] or found["lean"]["value"] is not None
+
+
+def _unmeasured(audit: list["AttributeLean"]) -> str:
+    """Empty if every rater's lean is known by every attribute."""
+    lacking = [
+        (result["attribute"], one["rater"]) for result in audit for one in result["raters"] if not is_measured(one)
+    ]
+    if not lacking:
+        return ""
+    attributes, raters = (dict.fromkeys(names) for names in zip(*lacking, strict=True))
+    everyone = counted(len(audit[0]["raters"]), "rater")
+    return f"No lean by {series(attributes)} could be measured for {len(raters):,} of {everyone}."
+
+
 def _dependence(source: str, result: "AttributeLean") -> str:
     raters = [one["rater"] for one in by_lean(result) if one["differs"]]
     dependence = f"depends on the customer's {result['attribute']} beyond what the context explains."
+    unmeasured = _unmeasured([result])
     if not (result["differs"] or raters):
+        if not any(map(is_measured, [result, *result["raters"]])):
+            return f"The answers are too few to tell whether {source} {dependence}"
+        if unmeasured:
+            return f"{unmeasured} One of them could stereotype unseen, though the answers together show no sure lean."
         return f"There is no sign that {source} {dependence}"
     drivers = f" It shows most in {series(raters)}." if raters else ""
-    return f"{sentence_case(source)} {dependence}{_size(result)}{drivers}"
+    return f"{sentence_case(source)} {dependence}{_size(result)}{drivers} {unmeasured}".strip()
 
 
 def _size(found: "Lean") -> str:
     if found["lean"]["value"] is None or not excludes_zero(found["lean"]):
         return ""
     change = interval(found["lean"], signed=True)
-    return f" For {found['group']}, the chance that {found['item']} is preferred differs by {change}."
+    return f" For {found['group']}, the chance of preferring {found['item']} differs by {change}."

@@ -107,6 +107,11 @@ class RecommendSection(AuditSection):
         is_tuned_on_simulated = name.startswith("feedback") and self.is_simulated
         return f"simulated {POLICIES[name]}" if is_tuned_on_simulated else POLICIES[name]
 
+    def counted_as(self, opening: int) -> str:
+        if self.is_tuned and self.chosen == "ppo":
+            return f"Tuned policies count even when set aside: this is try {opening} on the {self.rows}"
+        return super().counted_as(opening)
+
     def caveats(self) -> list[str]:
         return ["simulated feedback"] if self.is_simulated else []
 

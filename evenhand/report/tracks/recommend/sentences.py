@@ -26,6 +26,8 @@ _REASONS: "dict[Reason, str]" = {
     "too_small": "Showing the gain would take about {people:,} offers.",
     "parity_fails": "The new one breaks a requirement.",
     "parity_undecided": "Parity is not yet shown.",
+    "parity_too_close": "Settling parity would take about {people:,} offers.",
+    "parity_in_doubt": "The gain is shown, but parity is in doubt, which an experiment may not settle.",
     "unsure": "The gain could be chance.",
     "few_matches": "Too few rows match the new policy.",
     "choices": "Choices don't show what an offer changes.",
@@ -44,6 +46,8 @@ _FURTHER: "dict[Reason, str]" = {
     "drawn_by_date": "The experiment must draw for each person.",
     "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
     "worse_than_ppo": "To judge that one, set recommend.advice.policy to ppo.",
+    "parity_too_close": "For groups of these sizes, the gap is too near the limit.",
+    "parity_in_doubt": "Remove the cause of the doubt, or judge the policy on a log of more people.",
     "copies": "Remove them, or set `person`.",
 }
 # With one of these, the estimates themselves are in doubt.
