@@ -245,6 +245,14 @@ def test_a_pass_must_hold_for_the_next_offers_too(tmp_path, keys):
     assert "with_all_they_took" in json.dumps(audit)
 
 
+@pytest.mark.slow
+def test_a_pass_without_a_person_says_what_it_assumes(tmp_path):
+    *_, results = trained(
+        tmp_path, visits(3_000, 2), {"audit": {"require": "selection_rate=0.4"}}, has="had", person=[]
+    )
+    assert "set `person`" in " ".join(section_of(results).brief().caveats)
+
+
 @pytest.mark.parametrize("person", ["who", []])
 def test_in_the_end_people_have_what_is_listed_and_what_they_took(tmp_path, person):
     log = visits(owners=0.5).sample(frac=1, random_state=0)

@@ -221,6 +221,9 @@ class RecommendSection(AuditSection):
             yield "The logged policy fails on parity."
         if advice["action"] == "deploy" and advice["assumes_estimated_propensities"]:
             yield "The propensities are estimated."
+        about = self.details["dataset"]
+        if self.verdict == "pass" and about.get("holdings") and not about["person"]:
+            yield "Each row is one person. If people have several, set `person`: the next offers' gap may be wider."
         if self.is_by_category:
             widest = max(self.gaps(self.chosen, of_items=True).values())
             yield f"Categories are judged, not items, whose widest gap is {number(widest)}."
