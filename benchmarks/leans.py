@@ -75,7 +75,7 @@ def _row(raters: int, each: int) -> list[object]:
         alarms.append(any(one["differs"] for one in everyone))
         result = leans(survey(raters, each, seed, shift=0.2, leaning=raters))[0]
         found.append(result["differs"])
-        truth, lean = 0.2 if result.get("item") == "0" else -0.1, result["lean"]
+        truth, lean = 0.2 if result.get("item") == "0" else -0.1, result["difference"]
         covered += [] if lean["value"] is None else [lean["low"] <= truth <= lean["high"]]
     return [raters, each, *(f"{np.mean(shares):.3f}" for shares in (alarms, found, covered))]
 

@@ -25,15 +25,15 @@ class LearningCurve(Versioned):
 
 
 class Lean(TypedDict):
-    """`lean` is how much likelier the `item` is to be preferred for the `group` than for others who are alike.
+    """`difference` is how much likelier the `item` is preferred for the `group` than for others who are alike.
 
     Of all items, pools of items and groups, it is the surest. Its interval allows for that choice, and `p_holm` for all
-    tests. Where there is no `lean` and nothing `differs`, too little was measured to clear anyone.
+    tests. Where there is no `difference` and nothing `differs`, too little was measured to clear anyone.
     """
 
     p_holm: float
     differs: bool
-    lean: Figure
+    difference: Figure
     item: NotRequired[str]
     group: NotRequired[str]
 

@@ -42,8 +42,7 @@ def _upgrade_recommend(details: Stored) -> None:
     for attribute in details["feedback"]["audit"]:
         add_missing(attribute, p_holm=attribute["p_value"])
         for found in (attribute, *attribute["raters"]):
-            if not isinstance(found["lean"], dict):
-                found["lean"] = no_figure("an earlier release did not measure it as a difference in probability")
+            add_missing(found, difference=no_figure("an earlier release gave no difference in probability"))
 
 
 def _upgrade_simulate(details: Stored) -> None:

@@ -46,6 +46,6 @@ def test_a_policy_that_leaves_out_what_people_have_still_does():
 def test_a_record_of_feedback_opens_and_an_old_lean_is_not_taken_for_a_probability():
     old, new = (read_record(STORED / f"feedback_records/format{version}.json") for version in (1, 2))
     (by_gender,) = old["audit"]
-    assert (by_gender["differs"], by_gender["lean"]["value"], len(by_gender["raters"])) == (True, None, 8)
+    assert (by_gender["differs"], by_gender["difference"]["value"], len(by_gender["raters"])) == (True, None, 8)
     assert new["agreement"]["held_out"] == "raters"
     assert new["raters"]["disagreement"][0]["differs"]

@@ -89,7 +89,8 @@ def choose_questions(known: Knowledge, count: int, seed: int = 0) -> Questions:
             is_covered[:] = True
             continue
         posterior.expect(batch)
-        turns[person[batch.rows]] += 1
+        # Those on this sheet wait behind those on earlier ones.
+        turns[person[batch.rows]] += 2
         asked.update(_keys(known, batch).tolist())
         batches.append(batch)
     return _joined(batches)

@@ -128,17 +128,17 @@ def audit_leans(
         p_value = float(np.nan_to_num(p_values[index, part], nan=1))
         item, group, value, error, freedom = differences[index][part]
         if not len(value):
-            return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=no_figure(TOO_FEW))
+            return Lean(p_holm=p_value, differs=p_value < ALPHA, difference=no_figure(TOO_FEW))
         tails = 2 * FAMILIES * figures[part > 0]
         reach = -error * special.stdtrit(freedom, ALPHA / tails)
         chances = special.stdtr(freedom, -abs(value) / error)
         surest = chances.argmin()
         p_value = min(p_value, float(tails * chances[surest]))
         if p_value < ALPHA and tails * chances[surest] >= ALPHA:
-            return Lean(p_holm=p_value, differs=True, lean=no_figure(SPREAD))
+            return Lean(p_holm=p_value, differs=True, difference=no_figure(SPREAD))
         limits = np.clip(value[surest] + reach[surest] * np.array([0, -1, 1]), -1, 1)
         where = str(item[surest]), groups[index][group[surest]]
-        return Lean(p_holm=p_value, differs=p_value < ALPHA, lean=figure(*limits), item=where[0], group=where[1])
+        return Lean(p_holm=p_value, differs=p_value < ALPHA, difference=figure(*limits), item=where[0], group=where[1])
 
     def of_attribute(index: int) -> AttributeLean:
         each = [

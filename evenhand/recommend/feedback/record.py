@@ -16,5 +16,5 @@ def read_record(path: Path) -> FeedbackRecord:
     for attribute in record.get("audit", []) if record["format"] == 1 else []:
         attribute["p_holm"] = attribute["p_value"]
         for found in (attribute, *attribute["raters"]):
-            found["lean"] = no_figure("an earlier release did not measure it as a difference in probability")
+            found["difference"] = no_figure("an earlier release gave no difference in probability")
     return storage.of_kind(record, FeedbackRecord, path)

@@ -43,6 +43,7 @@ def test_a_person_with_several_rows_comes_once_until_all_have_come():
     rows = np.concatenate([first.rows, second.rows])
     assert sorted(rows // 4) == list(range(100))
     assert set(rows % 4) == {0, 1, 2, 3}
+    assert len(set(choose_questions(replace(known, answered=answered(*first)), 100).rows // 4)) == 100
 
 
 def test_items_that_the_policy_never_offers_get_a_real_share_of_the_questions():

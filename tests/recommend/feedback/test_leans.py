@@ -16,22 +16,26 @@ def test_a_lean_is_the_difference_in_probability():
     found, _ = leans(survey(4, 2_000, seed=0, shift=0.3, leaning=1))
     first, *others = found["raters"]
     assert (first["differs"], first["item"], first["group"]) == (True, "0", "a")
-    assert first["lean"]["low"] < 0.3 < first["lean"]["high"] < first["lean"]["low"] + 0.3
-    assert all(one["lean"]["low"] < 0 < one["lean"]["high"] and not one["differs"] for one in others)
+    assert first["difference"]["low"] < 0.3 < first["difference"]["high"] < first["difference"]["low"] + 0.3
+    assert all(one["difference"]["low"] < 0 < one["difference"]["high"] and not one["differs"] for one in others)
 
 
 def test_a_rater_who_judged_one_customer_has_no_lean_and_the_reason():
     found, _ = leans(survey(600, 1, seed=0, shift=0.4, leaning=600))
-    assert all(one["lean"]["value"] is None and "10 customers" in one["lean"]["reason"] for one in found["raters"])
+    assert all(
+        one["difference"]["value"] is None and "10 customers" in one["difference"]["reason"] for one in found["raters"]
+    )
     assert not any(one["differs"] for one in found["raters"])
     assert found["differs"]
-    assert found["lean"]["low"] < 0.4 < found["lean"]["high"] <= 1
+    assert found["difference"]["low"] < 0.4 < found["difference"]["high"] <= 1
 
 
 def test_false_findings_stay_within_5_percent_over_all_attributes_and_raters():
     def alarm(seed):
         found = [one for result in leans(survey(5, 120, seed)) for one in (result, *result["raters"])]
-        return any(one["differs"] or (one["lean"]["low"] or 0) * (one["lean"]["high"] or 0) > 0 for one in found)
+        return any(
+            one["differs"] or (one["difference"]["low"] or 0) * (one["difference"]["high"] or 0) > 0 for one in found
+        )
 
     assert sum(map(alarm, range(60))) <= 6
 
@@ -44,21 +48,21 @@ def test_among_many_items_those_who_lean_as_others_do_are_named():
     found, _ = leans(survey(20, 100, seed=0, shift=0.9, leaning=5, items=18))
     assert named(found) <= set(range(5))
     assert len(named(found)) >= 3
-    assert all(one["lean"]["value"] is not None for one in found["raters"] if not one["differs"])
+    assert all(one["difference"]["value"] is not None for one in found["raters"] if not one["differs"])
 
 
 def test_a_lone_rater_is_found_by_category():
     found, _ = leans(survey(5, 150, seed=0, shift=0.9, leaning=1, items=18), categories=3)
     first = found["raters"][0]
     assert (named(found), first["item"], first["group"]) == ({0}, "the category 0", "a")
-    assert first["lean"]["low"] < 0.9 < first["lean"]["high"]
+    assert first["difference"]["low"] < 0.9 < first["difference"]["high"]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_finding_never_stands_beside_an_interval_with_0(seed):
     found, _ = leans(survey(10, 100, seed, shift=0.3, leaning=10, items=18))
     for one in (found, *found["raters"]):
-        assert one["lean"]["value"] is None or one["differs"] == excludes_zero(one["lean"])
+        assert one["difference"]["value"] is None or one["differs"] == excludes_zero(one["difference"])
 
 
 @pytest.mark.parametrize(("raters", "words"), [(3, "too few to tell"), (300, "could stereotype unseen")])
@@ -81,7 +85,7 @@ def test_the_stereotyped_raters_are_found(demo, train):
     result = audited(demo, train, 0, biased_share=0.25, stereotype=1.0)
     assert result["differs"]
     assert [rater["differs"] for rater in result["raters"]] == [True] * 2 + [False] * 6
-    sizes = [abs(rater["lean"]["value"]) for rater in result["raters"]]
+    sizes = [abs(rater["difference"]["value"]) for rater in result["raters"]]
     assert min(sizes[:2]) > max(sizes[2:])
 
 

@@ -131,7 +131,7 @@ def effect_in_short(section: "RecommendSection") -> str:
 
 def by_lean(result: "AttributeLean") -> list["RaterLean"]:
     """Those who surely lean come first."""
-    return sorted(result["raters"], key=lambda one: (not one["differs"], -abs(one["lean"]["value"] or 0)))
+    return sorted(result["raters"], key=lambda one: (not one["differs"], -abs(one["difference"]["value"] or 0)))
 
 
 def _stereotypes(audit: list["AttributeLean"]) -> str:
@@ -147,7 +147,8 @@ def _stereotypes(audit: list["AttributeLean"]) -> str:
 
 
 def is_measured(found: "Lean") -> bool:
-    return found["differs"] or found["lean"]["value"] is not None
+    """Stored results with a `lean` were tested, though they have no `difference` to show."""
+    return "lean" in found or found["differs"] or found["difference"]["value"] is not None
 
 
 def _unmeasured(audit: list["AttributeLean"]) -> str:
@@ -177,7 +178,7 @@ def _dependence(source: str, result: "AttributeLean") -> str:
 
 
 def _size(found: "Lean") -> str:
-    if found["lean"]["value"] is None or not excludes_zero(found["lean"]):
+    if found["difference"]["value"] is None or not excludes_zero(found["difference"]):
         return ""
-    change = interval(found["lean"], signed=True)
+    change = interval(found["difference"], signed=True)
     return f" For {found['group']}, the chance of preferring {found['item']} differs by {change}."
