@@ -21,5 +21,5 @@ python -m pip install --disable-pip-version-check --quiet --no-compile -r "$scra
 OMP_NUM_THREADS=1 python -m pytest --quiet --numprocesses 2 \
   -k 'not temperature and not sample_weight_equivalence and not routed_twice' \
   tests/data tests/fairness tests/tabular tests/mitigate tests/core/test_storage.py \
-  tests/cli/test_commands.py tests/project/test_init.py \
+  tests/cli/test_commands.py tests/project/test_init.py tests/raters/test_reading.py tests/stored/test_raters.py \
   --ignore tests/fairness/stats/test_coverage.py "$@"
