@@ -194,7 +194,7 @@ item_scores(Comparisons(rows.rater.to_numpy(), a, b, (rows.choice == "a").to_num
 """
 # choix holds a matrix of items by items, but in `mm_pairwise`.
 MOST_FOR_A_MATRIX = 5_000
-PATIENCE = 120
+PATIENCE = 60
 
 
 def _speeds(name: str, panel: Panel) -> Iterator[list[str]]:
