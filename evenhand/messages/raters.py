@@ -16,7 +16,7 @@ def prompt_by_name(column: str) -> str:
 
 @Kind
 def prompt_unused(column: str) -> str:
-    return f"most values of {column!r} occur once, so the options are compared across them."
+    return f"most values of {column!r} occur once, so it is not used. To use it, give {option('prompt')}."
 
 
 @Kind

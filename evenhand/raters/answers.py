@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,15 @@ _TIES += ["tiebothbad", "bothbad", "bothgood"]
 _CONVERSATION = re.compile(r"""\[\s*\{\s*(["'])(role|content)\1\s*:""")
 _IDENTIFIER = re.compile(r"\S*\d\S*")
 MOST_POINTS = 15
+
+
+class Names(NamedTuple):
+    codes: np.ndarray
+    names: np.ndarray
+
+    def used(self) -> "Names":
+        is_used = np.bincount(self.codes, minlength=len(self.names)) > 0
+        return Names((np.cumsum(is_used) - 1)[self.codes], self.names[is_used])
 
 
 def read_names(table: Table, *columns: str) -> tuple[list[np.ndarray], np.ndarray]:

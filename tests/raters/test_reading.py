@@ -97,6 +97,8 @@ def test_a_name_is_one_in_any_spelling_but_an_identifier_or_a_text_is_not(tmp_pa
 def test_models_are_compared_across_prompts_that_are_asked_once(tmp_path):
     assert len(load(tmp_path, PAIRS.assign(prompt=PAIRS.index)).feedback.items) == 5
     assert len(load(tmp_path, PAIRS.assign(prompt=PAIRS.index % 2)).feedback.items) == 10
+    short = PAIRS.assign(prompt=PAIRS.index, option_a=PAIRS.index.astype(str) + " km", option_b="No idea")
+    assert "prompt" in load(tmp_path, short).feedback.items
 
 
 def test_ties_count_and_blanks_do_not(tmp_path):

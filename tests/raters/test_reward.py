@@ -126,6 +126,18 @@ def test_a_number_that_is_a_code_is_learned_as_one(tmp_path):
     assert rewards - rewards[0] == pytest.approx([0, 3, 0, 0, 3, 0], abs=0.5)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_list_of_genres_counts_as_each(tmp_path):
+    rng = np.random.default_rng(0)
+    genres = rng.choice(["Action|Drama", "Action|Comedy", "Drama|Horror", "Comedy|Horror", "Comedy|Drama"], (2, 3000))
+    worth = 2.0 * (np.char.find(genres, "Action") >= 0) - (np.char.find(genres, "Horror") >= 0)
+    sides = {"option_a": np.arange(3000), "option_b": 3000 + np.arange(3000), "kind_a": genres[0], "kind_b": genres[1]}
+    choice = np.where(rng.random(3000) < special.expit(worth[0] - worth[1]), "a", "b")
+    train(tmp_path, pd.DataFrame({"rater": np.arange(3000) % 100, **sides, "choice": choice}), {"features": ["kind"]})
+    new = pd.DataFrame({"item": "new", "kind": ["Action|Western", "Western", "Western|Horror"]})
+    assert (np.diff(library.load_reward_model(tmp_path / "model").score(new)) < -0.3).all()
+
+
 def test_a_model_that_knows_only_the_attention_checks_does_not_pass(tmp_path):
     checks, real = (
         Panel("prompts", raters=500, items=items, each=each).draw(0)[0] for items, each in ((20, 20), (10**6, 8))

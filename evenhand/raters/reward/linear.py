@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.sets import split_cell
 from evenhand.raters.answers import name_keys
 from evenhand.raters.feedback import Feedback
 
@@ -53,12 +55,13 @@ class Layout:
             encoder = fit_encoder(feedback.features[is_seen])
         if feedback.has_texts or "text" in items:
             words = np.flatnonzero(np.bincount(_hashed(texts_of(items[is_seen])).indices) > 1)
-        few = feedback.features.loc[:, feedback.features[is_seen].nunique().between(3, MOST_CODES)]
+        values = feedback.features[is_seen].select_dtypes("number").nunique()
+        few = feedback.features.drop(columns=values.index[~values.between(3, MOST_CODES)])
         keys = _keys(items, few, by_name=not feedback.has_texts)
         index, names = pd.factorize(keys.ravel())
         raters = np.bincount(index, np.repeat(raters_of_item, keys.shape[1]), len(names))
         # One rater's word on an item is noise that its features would otherwise have to average out.
-        layout = cls(names[raters > (encoder is not None or words is not None)], words, encoder)
+        layout = cls(names[(raters > (encoder is not None or words is not None)) & (names != 0)], words, encoder)
         return layout, layout._design(items, feedback.features, keys)
 
     def design(self, items: pd.DataFrame, features: pd.DataFrame) -> sparse.csr_array:
@@ -79,17 +82,25 @@ class Layout:
 
 
 def _keys(items: pd.DataFrame, features: pd.DataFrame, *, by_name: bool) -> np.ndarray:
-    """A row for each item: the keys of its name, of that under its prompt, and of each of its numbers.
+    """A row for each item: the keys of its name, of that under its prompt, and of its features' values.
 
     A number with few values may be a code, such as a brand's, so each value can have a coefficient beside the slope.
+    A cell such as Action|Drama has a key for each of its parts.
     """
     columns = [np.zeros((len(items), 0), "<u8")]
     if by_name:
         names = items["name"].to_numpy()
         columns += [keys_of(names), *([keys_of(names, items["prompt"])] if "prompt" in items else [])]
-    for name, column in features.select_dtypes("number").items():
+    for name, column in features.items():
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        columns.append(keys_of([f"\0{name}\0{value:.12g}" for value in values])[codes])
+        if pd.api.types.is_numeric_dtype(column):
+            parts = [[f"{value:.12g}"] for value in values]
+        else:
+            parts = [sorted(set(map(value_key, split_cell(str(one).replace(";", "|"), "|")))) for one in values]
+        # A shorter list is filled up with a key that has no coefficient.
+        for at in range(min(max(map(len, parts), default=0), MOST_CODES)):
+            keys = keys_of([f"\0{name}\0{own[at]}" if at < len(own) else "" for own in parts])
+            columns.append(np.where([at < len(own) for own in parts], keys, 0).astype("<u8")[codes])
     return np.column_stack(columns)
 
 

@@ -197,9 +197,8 @@ def _texts_to_withhold(feedback: Feedback, training: Comparisons, split: np.ndar
     if items < FEWEST_TEXTS or np.sum(is_new[held.first] & is_new[held.second]) >= NEW_SHARE * len(held):
         return np.zeros(items, bool)
     # Texts that are compared with each other go together, unless that ties most of them into one.
-    units = connected_components(sparse.coo_array((np.ones(len(pairs)), (pairs.first, pairs.second)), (items, items)))[
-        1
-    ]
+    links = sparse.coo_array((np.ones(len(pairs)), (pairs.first, pairs.second)), (items, items))
+    _, units = connected_components(links)
     if np.bincount(units).max() > WITHHELD * items:
         units = np.arange(items)
     return (np.random.default_rng([seed, 3]).permutation(units.max() + 1) < round(WITHHELD * (units.max() + 1)))[units]
