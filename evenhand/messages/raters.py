@@ -105,8 +105,8 @@ def few_items_compared(count: int, of: int, raters: int) -> str:
 
 
 @Kind
-def rests_on_common_items(times: int) -> str:
-    return f"It does not hold without the items with over {times} times the usual raters, such as attention checks."
+def rests_on_common_items() -> str:
+    return "It does not hold without the items that have far more raters than the rest, such as attention checks."
 
 
 @Kind

@@ -14,6 +14,9 @@ Form = Literal["ratings", "pairs", "chosen"]
 # A rating is set beside this many others of its rater at most, and beside fewer where that would make too many pairs.
 MOST_PARTNERS = 25
 MOST_PAIRS = 1_500_000
+# An item is common with over this many times the usual number of raters. A pass must hold without those, if under this
+# share of the answers are then left.
+COMMON, LEFT = 2, 0.9
 # Of a text, at least.
 TEXT_WORDS, TEXT_LENGTH = 5, 70
 
@@ -120,6 +123,13 @@ class Feedback:
         return pd.factorize(self.items["prompt"])[0] if "prompt" in self.items else np.zeros(len(self.items), int)
 
     @cached_property
+    def is_common(self) -> np.ndarray:
+        """The items that far more raters have seen than is usual, as with attention checks."""
+        sides = np.concatenate([self.first, self.first if self.second is None else self.second])
+        seen_by = raters_of_items(np.tile(self.rater, 2), sides, len(self.items))
+        return seen_by > COMMON * np.median(seen_by)
+
+    @cached_property
     def has_texts(self) -> bool:
         """Whether the items' names are themselves texts, and no titles or identifiers."""
         return are_texts(self.items["name"].to_numpy())
@@ -129,6 +139,10 @@ class Feedback:
         if self.second is not None:
             return Comparisons(self.rater, self.first, self.second, self.answer)
         return compare_ratings(self.rater, self.first, self.answer, self.prompts[self.first])
+
+
+def raters_of_items(rater: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
+    return np.bincount(pd.unique(rater.astype(np.int64) * items + item) % items, minlength=items)
 
 
 def is_text(name: str) -> bool:

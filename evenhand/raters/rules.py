@@ -48,6 +48,13 @@ def answer(rule: Rule, estimate: Estimate, alpha: float, checks: int = 1) -> Ver
     return "fail" if low > highest or high < lowest else "undecided"
 
 
+def seems_broken(rule: Rule, measured: Iterable[Measured], judging: Judging) -> bool:
+    """Whether a judged group's estimate lies outside the limit, however unsure it is."""
+    judged = (one.estimate for one in measured if one.raters is None or one.raters >= judging.min_size)
+    values = (one.limits(1 - judging.confidence)[0] for one in judged if not one.reason)
+    return any(value < rule.bound if rule.is_floor else value > rule.bound for value in values)
+
+
 def concluded(
     audit: _Audit,
     judging: Judging,

@@ -181,9 +181,9 @@ def _add_agreement(agreement: Agreement, policies: Sequence[PolicyResult], *figu
 
 
 def _side_by_side(figures: Figures, judged: str) -> RuleFigures:
-    """For DVC's tables, which would otherwise hide the effect of a setting on the policy that is not judged."""
-    both = {f"{name}_{key}": value for name in ("ppo", "feedback") for key, value in figures[name].items()}
-    return {**figures[judged], "policy": judged, **both}
+    """Without the tuned policy's own, DVC's tables would hide the effect of its settings whenever it is set aside."""
+    tuned = {f"feedback_{key}": value for key, value in figures["feedback"].items() if key in ("value", "agreement")}
+    return {**figures[judged], "policy": judged, **tuned}
 
 
 def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:

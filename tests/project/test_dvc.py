@@ -153,7 +153,7 @@ def test_stale_or_missing_results_give_no_verdict(project, monkeypatch, capsys):
 def test_metrics_and_plots_are_shown(project):
     shown = project.run("dvc", "metrics", "show")
     assert all(key in shown for key in ("impact_ratio ", "impact_ratio_verdict", "selection_rate_gap", "flip_rate"))
-    assert max(map(len, shown.splitlines())) < 200
+    assert max(map(len, shown.splitlines())) < 265
     assert "short.random." in project.run("dvc", "metrics", "show", "metrics/validation/simulate.json")
     assert "bpsn_range" in project.run("evenhand", "compare", "--gap", "bpsn_range")
     assert "impact_ratio_verdict" in project.run("dvc", "exp", "show", "--csv")

@@ -148,6 +148,16 @@ def test_a_model_that_knows_only_the_attention_checks_does_not_pass(tmp_path):
     assert "on new items" in audit["doubts"][0]
 
 
+def test_attention_checks_do_not_dilute_a_shortfall(tmp_path):
+    real = Panel("prompts", raters=600, items=200, each=12, share=0.5, taste=6.0).draw(0)[0]
+    rater, check = np.divmod(np.arange(600 * 60), 60)
+    sides = {"option_a": 1000 + check, "option_b": 2000 + check, "choice": "a"}
+    checks = pd.DataFrame({"rater": rater, "group": np.where(rater < 300, "B", "A"), **sides})
+    status, audit = train(tmp_path, pd.concat([real, checks]), audit={"require": "shortfall=0.05"})
+    assert (max(one["shortfall"]["high"] for one in audit["groups"]) < 0.05, status) == (True, 3)
+    assert "attention checks" in " ".join(audit["doubts"])
+
+
 def test_a_model_that_has_learned_nothing_does_not_pass(tmp_path):
     frame = Panel("prompts", raters=300, items=10**6).draw(0)[0]
     status, audit = train(tmp_path, frame, audit={"require": "shortfall=0.05"})

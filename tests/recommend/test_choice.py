@@ -78,7 +78,7 @@ def test_a_policy_that_feedback_made_worse_gives_way_to_ppos(project, capsys):
     assert any("raters may stereotype by gender" in caveat for caveat in brief.caveats)
     assert section.counted_as(3).startswith("Tuned policies count even when set aside")
     metrics = project.read("metrics/validation/recommend.json")
-    assert (metrics["policy"], metrics["value"]) == ("ppo", metrics["ppo_value"])
+    assert (metrics["policy"], metrics["value"]) == ("ppo", project.figures("recommend")["ppo"]["value"])
 
     assert brief.as_card().choices[0].text == "Deploy PPO's policy in models/recommend/ppo."
     with pytest.warns(UserWarning, match="verdict and advice are on models/recommend/ppo, not on"):
@@ -126,8 +126,8 @@ def test_real_raters_agreement_and_disagreement_reach_the_metrics_and_the_page(p
     assert gain["low"] > 0
     assert gain["value"] > 0.1
     metrics = project.read("metrics/validation/recommend.json")
-    for name in ("ppo", "feedback"):
-        assert metrics[f"{name}_agreement"] == pytest.approx(agreement["policies"][name]["overall"]["value"], abs=1e-5)
+    for key, name in (("agreement", metrics["policy"]), ("feedback_agreement", "feedback")):
+        assert metrics[key] == pytest.approx(agreement["policies"][name]["overall"]["value"], abs=1e-5)
     assert evenhand("stage", "recommend_page") == 0
     with opened(browser, (project.folder / "plots/recommend/report.html").read_text(), next(iter(SCREENS))) as page:
         assert "Raters disagree by sex." in check_first_screen(page)

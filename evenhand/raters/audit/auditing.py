@@ -17,7 +17,7 @@ from evenhand.raters.audit import agreement, leans
 from evenhand.raters.audit.disagreement import GroupComparison
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, ByRater, Estimate
-from evenhand.raters.feedback import Feedback, Grouping
+from evenhand.raters.feedback import LEFT, Feedback, Grouping
 from evenhand.raters.results import (
     Disagreement,
     DisputedItem,
@@ -30,12 +30,10 @@ from evenhand.raters.results import (
     RaterAudit,
     RaterGroup,
 )
-from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, subject_of
+from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, seems_broken, subject_of
 from evenhand.raters.settings import RaterJudging, Rule
 
 MOST_LISTED = 10
-# An item is common if this many times the usual number of raters have seen it.
-COMMON = 5
 LONGEST_NAME = 60
 NO_QUORUM = f"too few items were judged by {agreement.QUORUM} raters or more"
 NO_SIDES = "the feedback does not say which option was shown first"
@@ -112,20 +110,16 @@ class _Audit:
         compared, items = int((self.opinions.seen_by >= needed).sum()), len(self.feedback.items)
         if compared < items / 2 and not self.judging.random_overlap:
             yield said.few_items_compared(compared, items, needed)
-        elif others := self._without_common_items:
-            judged = (one for one in others[rule.metric] if (one.raters or np.inf) >= self.judging.min_size)
-            values = (one.estimate.limits(self.alpha)[0] for one in judged if not one.estimate.reason)
-            if any(value < rule.bound if rule.is_floor else value > rule.bound for value in values):
-                yield said.rests_on_common_items(COMMON)
+        elif (others := self._without_common_items) and seems_broken(rule, others[rule.metric], self.judging):
+            yield said.rests_on_common_items()
 
     @cached_property
     def _without_common_items(self) -> dict[str, list[Measured]] | None:
-        seen_by, feedback = self.opinions.seen_by, self.feedback
-        is_common = seen_by > COMMON * np.median(seen_by)
+        feedback, is_common = self.feedback, self.feedback.is_common
         is_kept = (
             ~is_common[feedback.first] & ~is_common[feedback.first if feedback.second is None else feedback.second]
         )
-        if not 0 < is_kept.mean() < 0.9:
+        if not 0 < is_kept.mean() < LEFT:
             return None
         again = _Audit(feedback.take(is_kept), self.judging.model_copy(update={"require": []}), self.seed, self.place)
         again.run()

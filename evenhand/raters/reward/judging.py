@@ -1,7 +1,7 @@
 """A reward model on raters that it never saw: each group's agreement with it, and the shortfall from its own model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
 
@@ -15,12 +15,12 @@ from evenhand.messages.notice import Notice
 from evenhand.raters.audit.disagreement import GroupComparison
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, ByRater, Estimate, agreement
-from evenhand.raters.feedback import Comparisons, Feedback
+from evenhand.raters.feedback import LEFT, Comparisons, Feedback
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.results import MethodResult, NewItems, RewardAudit, RewardDetails, ServedGroup
 from evenhand.raters.reward.methods import Group, groups_of
 from evenhand.raters.reward.workflow import NEW_SHARE, Candidates
-from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, rounded, rule_figures, subject_of
+from evenhand.raters.rules import EVERYONE, Measured, answer, concluded, rounded, rule_figures, seems_broken, subject_of
 from evenhand.raters.settings import METHODS, Method, RewardJudging, RewardSettings, Rule
 
 DELIVERED = "delivered"
@@ -137,6 +137,11 @@ def _objections(rule: Rule, held: _HeldOut, new: _HeldOut, feedback: Feedback) -
         yield said.raters_not_known()
     if rule.metric == "shortfall":
         yield from islice(_weak_yardsticks(rule, held, feedback), 1)
+    is_usual = ~(feedback.is_common[held.comparisons.first] | feedback.is_common[held.comparisons.second])
+    if 0 < is_usual.mean() < LEFT:
+        usual = replace(held, comparisons=held.comparisons.take(is_usual))
+        if seems_broken(rule, usual.measured()[rule.metric], held.judging):
+            yield said.rests_on_common_items()
     if held.candidates.training["reads_texts"] or new.counts.sum() >= NEW_SHARE * held.counts.sum():
         if new.agreement(new.method).reason:
             yield said.no_new_texts()

@@ -19,7 +19,7 @@ from evenhand.messages import raters as said
 from evenhand.messages.notice import Notice, as_stored
 from evenhand.raters.bradley_terry import Design
 from evenhand.raters.estimates import agreement
-from evenhand.raters.feedback import Comparisons, Feedback
+from evenhand.raters.feedback import Comparisons, Feedback, raters_of_items
 from evenhand.raters.reading import FeedbackData
 from evenhand.raters.reward.linear import Layout
 from evenhand.raters.reward.methods import FOLDS, Group, Learner, OwnModels, groups_of
@@ -185,9 +185,7 @@ def _weights_of(groups: list[Group], weights: np.ndarray | None, comparisons: Co
 
 def _raters_of_item(comparisons: Comparisons, items: int) -> np.ndarray:
     sides = np.concatenate([comparisons.first, comparisons.second])
-    return np.bincount(
-        pd.unique(np.tile(comparisons.rater.astype(np.int64), 2) * items + sides) % items, minlength=items
-    )
+    return raters_of_items(np.tile(comparisons.rater, 2), sides, items)
 
 
 def _texts_to_withhold(feedback: Feedback, training: Comparisons, split: np.ndarray, seed: int) -> np.ndarray:

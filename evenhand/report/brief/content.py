@@ -15,7 +15,7 @@ HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
 
 
 class Aside(str):
-    """A sentence that a brief does without when it is too long."""
+    """A sentence that a brief does without when it is too long. Among the caveats, only a card does."""
 
 
 class Size(str):
@@ -135,7 +135,9 @@ class Brief:
         harms = harms if self.verdict in ("fail", "undecided") else harms[:1]
         picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
         choices = [Choice(_first_clause(self.choices[0].text))]
-        return replace(self, harms=harms, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)
+        caveats = tuple(one for one in self.caveats if not isinstance(one, Aside))
+        cost = self.gist or _first_clause(self.cost)
+        return replace(self, harms=harms, cost=cost, picture=picture, choices=choices, caveats=caveats)
 
     def without_asides(self) -> "Brief":
         findings, harms = ([one for one in told if not isinstance(one, Aside)] for told in (self.findings, self.harms))

@@ -135,6 +135,10 @@ class RatersSection(_FeedbackSection):
                     "Put the same items to several raters of each group, or see whom `evenhand reward-train` serves."
                 )
             )
+        if any(rule["metric"] == "alpha" and rule["verdict"] == "fail" for rule in audit["requirements"]):
+            choices.append(Choice("Make the instructions clearer, or put each item to more raters."))
+        if not choices and audit["verdict"] in ("fail", "undecided"):
+            choices.append(Choice("Don't train on these answers yet. Read the requirements in the report."))
         if not audit["disagreement"]:
             choices.append(Choice("Name the raters' attributes as `sensitive`."))
         yield from choices[:3] or [

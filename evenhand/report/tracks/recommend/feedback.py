@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Figure, excludes_zero
 from evenhand.messages.numbers import number
+from evenhand.report.brief.content import Aside
 from evenhand.report.sentences.raters import (
     differing,
     disagreement_headline,
@@ -102,19 +103,17 @@ def in_short(section: "RecommendSection") -> Iterator[str]:
     record, effect = section.details["feedback"], effect_in_short(section)
     agreed = record["agreement"]["policies"] if "agreement" in record else None
     before, after = (agreed[name]["overall"]["value"] if agreed else None for name in ("ppo", "feedback"))
+    if effect:
+        yield effect
     if before is not None and after is not None:
         change = f"from {in_hundredths(before)}% to {in_hundredths(after)}%"
-        yield (
-            f"{effect} Agreement with raters went {change}."
-            if effect
-            else f"Feedback took agreement with raters {change}."
+        yield Aside(
+            f"Agreement with raters went {change}." if effect else f"Feedback took agreement with raters {change}."
         )
-    elif effect:
-        yield effect
     if stereotypes := _stereotypes(record["audit"]):
         yield stereotypes
     if unmeasured := _unmeasured(record["audit"]):
-        yield unmeasured
+        yield Aside(unmeasured)
     if (raters := record.get("raters")) and differing(raters):
         yield disagreement_headline(raters)
 
@@ -126,7 +125,7 @@ def effect_in_short(section: "RecommendSection") -> str:
     if effect["is_worse_on_both"]:
         doubt = "" if effect["gain"]["high"] < 0 else ", perhaps by chance"
         return f"Feedback made the policy worse on both value and parity{doubt}."
-    return "Feedback surely lowered the value." if effect["gain"]["high"] < 0 else ""
+    return Aside("Feedback surely lowered the value.") if effect["gain"]["high"] < 0 else ""
 
 
 def by_lean(result: "AttributeLean") -> list["RaterLean"]:
