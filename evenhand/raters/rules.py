@@ -26,6 +26,9 @@ class Measured(NamedTuple):
     estimate: Estimate
     raters: int | None = None
 
+    def is_judged(self, judging: Judging) -> bool:
+        return self.raters is None or self.raters >= judging.min_size
+
 
 def subject_of(attribute: str, group: str) -> str:
     """A value such as 1 or "30 to <45" means little without its attribute."""
@@ -50,7 +53,7 @@ def answer(rule: Rule, estimate: Estimate, alpha: float, checks: int = 1) -> Ver
 
 def seems_broken(rule: Rule, measured: Iterable[Measured], judging: Judging) -> bool:
     """Whether a judged group's estimate lies outside the limit, however unsure it is."""
-    judged = (one.estimate for one in measured if one.raters is None or one.raters >= judging.min_size)
+    judged = (one.estimate for one in measured if one.is_judged(judging))
     values = (one.limits(1 - judging.confidence)[0] for one in judged if not one.reason)
     return any(value < rule.bound if rule.is_floor else value > rule.bound for value in values)
 
@@ -64,7 +67,7 @@ def concluded(
     """The audit with its verdict. What is `measured` is by metric, and a pass stands only without `objections`."""
     alpha, requirements = 1 - judging.confidence, []
     for rule in judging.rules:
-        judged = [one for one in measured[rule.metric] if one.raters is None or one.raters >= judging.min_size]
+        judged = [one for one in measured[rule.metric] if one.is_judged(judging)]
         checks = len(judged) * len(judging.rules)
         found = [
             RuleCheck(
@@ -81,7 +84,7 @@ def concluded(
             bound=rule.bound,
             verdict=combine(check["verdict"] for check in found),
             checks=found,
-            not_judged=[one.subject for one in measured[rule.metric] if one not in judged],
+            not_judged=[one.subject for one in measured[rule.metric] if not one.is_judged(judging)],
             doubts=[],
         )
         requirements.append(result)

@@ -110,6 +110,12 @@ def write_reports(
             write_table(Output(export, "slices"), [audit_frame(result)])
 
 
+def paths_by_suffix(path: Path) -> dict[str, Path | None]:
+    """The path as the `report`, the `html` or the `export`, whichever its suffix means."""
+    kind = {".json": "report", ".html": "html", ".htm": "html"}.get(path.suffix.lower(), "export")
+    return {name: path if name == kind else None for name in ("report", "html", "export")}
+
+
 def save_report(
     report: Report,
     path: Path,
@@ -129,8 +135,7 @@ def save_report(
     if form is None:
         if any((model, author, date)):
             raise InputError("model, author and date are for a document. Name its `form`, such as 'memo'.")
-        kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
-        paths = {name: path if name == kind else None for name in ("report", "html", "export")}
+        paths = paths_by_suffix(path)
         claim_reports([], **paths, force=force)
         with ownership.together(force=force):
             write_reports(report, Python(), **paths)

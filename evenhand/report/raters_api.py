@@ -18,7 +18,7 @@ from evenhand.raters.results import RatersReport
 from evenhand.raters.settings import RatersOptions
 from evenhand.raters.workflow import audit_report
 from evenhand.report import terminal
-from evenhand.report.files import claim_reports
+from evenhand.report.files import claim_reports, paths_by_suffix
 from evenhand.report.page import tracks_page
 from evenhand.report.publish import publish_raters, raters_section
 
@@ -41,10 +41,9 @@ class RatersAudit(dict[str, Any]):
             path: Ends in .json, in .html for the page, or else names a table such as .csv.
             force: Replace a file that was edited, or that Evenhand did not write.
         """
-        place = {".json": 0, ".html": 1, ".htm": 1}.get(Path(path).suffix.lower(), 2)
-        report, html, export = (Path(path) if at == place else None for at in range(3))
-        claim_reports([], report, html, export, force=force)
-        publish_raters(cast(RatersReport, self), report, html, export, force=force)
+        paths = paths_by_suffix(Path(path))
+        claim_reports([], **paths, force=force)
+        publish_raters(cast(RatersReport, self), **paths, force=force)
 
     def __str__(self) -> str:
         return terminal.as_text(raters_section(cast(RatersReport, self)).show, self["notes"])

@@ -100,7 +100,7 @@ class _Audit:
             yield from self._on_which_items(rule)
         # A vote on labels can erase a preference without reversing it.
         for one in self.outvoted if rule.metric == "overruled" else ():
-            if (one.raters or 0) >= self.judging.min_size and answer(rule, one.estimate, self.alpha) != "pass":
+            if one.is_judged(self.judging) and answer(rule, one.estimate, self.alpha) != "pass":
                 yield said.labels_outvoted(one.subject)
                 return
 

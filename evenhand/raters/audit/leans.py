@@ -11,6 +11,7 @@ from scipy import sparse, special
 from scipy.sparse.linalg import lsmr
 
 from evenhand.data.columns.categories import MISSING
+from evenhand.fairness.stats.clusters import cells_of
 from evenhand.raters.audit.opinions import Opinions
 from evenhand.raters.estimates import FEWEST_RATERS, TOO_FEW, ByRater, Estimate
 from evenhand.raters.feedback import Comparisons, Feedback
@@ -42,7 +43,7 @@ class Lean(NamedTuple):
 
 def _others_mean(item: np.ndarray, values: np.ndarray, rater: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each entry, the mean of other raters' values on its item, and whether there are any."""
-    cell = pd.factorize(item.astype(np.int64) * (rater.max(initial=0) + 1) + rater)[0]
+    cell = cells_of(item, rater)
     count, total = (np.bincount(item, one)[item] - np.bincount(cell, one)[cell] for one in (None, values))
     return total / count.clip(1), count > 0
 

@@ -147,7 +147,7 @@ def _objections(rule: Rule, held: _HeldOut, new: _HeldOut, feedback: Feedback) -
             yield said.no_new_texts()
         elif not new.beats_a_coin():
             yield said.no_better_than_chance(EVERYONE, True)
-        judged = [one for one in new.measured()[rule.metric] if (one.raters or np.inf) >= held.judging.min_size]
+        judged = [one for one in new.measured()[rule.metric] if one.is_judged(held.judging)]
         failed = (one for one in judged if answer(rule, one.estimate, held.alpha, len(judged)) == "fail")
         yield from (said.fails_on_new_items(one.subject) for one in islice(failed, 1))
 

@@ -76,7 +76,7 @@ def rater_groups(raters: pd.DataFrame | None, names: np.ndarray) -> list[Group]:
     """Among those `names`, by each of the attributes of the `raters` and by all together."""
     if raters is None:
         return []
-    return groups_of([one for one in Grouping.all_of(raters.loc[names]) if len(one.names) > 1])
+    return groups_of(Grouping.all_of(raters.loc[names]))
 
 
 @threadpool_limits.wrap(1)

@@ -21,6 +21,7 @@ from evenhand.raters.results import (
     ServedGroup,
 )
 from evenhand.raters.rules import subject_of, worst_check
+from evenhand.report.brief.content import Aside
 from evenhand.report.wording import in_hundredths, interval, series
 
 METHODS = {
@@ -141,7 +142,9 @@ def disagreement_sentences(audit: RaterAudit) -> Iterator[str]:
         sides = {"higher": 1, "lower": -1}
         named = {word: [one["item"] for one in own if sides[word] * one["difference"]["value"] > 0] for word in sides}
         if own:
-            yield f"They put {', and '.join(f'{series(some[:2])} {word}' for word, some in named.items() if some)}."
+            yield Aside(
+                f"They put {', and '.join(f'{series(some[:2])} {word}' for word, some in named.items() if some)}."
+            )
     elif single := [
         group
         for group in measured

@@ -108,7 +108,7 @@ class RatersSection(_FeedbackSection):
     def plain_brief(self) -> Brief:
         audit = self.details["audit"]
         headline, rules = words.disagreement_headline(audit), list(words.rule_sentences(audit, in_brief=True))
-        found = [Aside(one) if one.startswith("They put") else one for one in words.disagreement_sentences(audit)]
+        found = list(words.disagreement_sentences(audit))
         findings = [*rules, headline] if rules else found
         findings += [*words.position_sentences(audit), *map(Aside, words.agreement_sentences(audit))]
         harms = [*words.stereotype_sentences(audit), *words.overruled_sentences(audit)]
